@@ -1,0 +1,3 @@
+from stackmend.cli.main import main
+
+main()

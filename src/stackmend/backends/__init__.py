@@ -1,0 +1,1 @@
+"""The tools that do the work: uv, py-rattler, the package index and Slurm."""

@@ -1,0 +1,1 @@
+"""From log bytes to an outcome and ranked findings. No process, no network."""

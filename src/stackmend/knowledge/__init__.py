@@ -1,0 +1,1 @@
+"""Data with typed loaders: rules, compatibility tables and name maps."""

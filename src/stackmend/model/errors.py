@@ -1,0 +1,18 @@
+"""Errors that end a command. `cli.main` prints them and exits."""
+
+from pathlib import Path
+
+
+class StackmendError(Exception):
+    exit_code = 1
+
+
+class InputError(StackmendError):
+    """Something that the user gave us cannot be read or used."""
+
+    exit_code = 2
+
+    def __init__(self, cause: str, path: Path | str | None = None, line: int | None = None) -> None:
+        self.cause, self.path, self.line = cause, path, line
+        place = f"{path}:{line}: " if path and line else f"{path}: " if path else ""
+        super().__init__(place + cause)

@@ -1,0 +1,68 @@
+"""All that `sync` needs to make an environment again, with no search."""
+
+from dataclasses import dataclass
+
+from stackmend.model.change import Change
+from stackmend.model.spec import IndexOptions
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class CondaPackage:
+    name: str
+    version: str
+    build: str
+    url: str
+    sha256: str
+    depends: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Archive:
+    url: str
+    sha256: str
+
+    @property
+    def filename(self) -> str:
+        from urllib.parse import unquote
+
+        return unquote(self.url.rpartition("/")[2])
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Recipe:
+    """Everything that goes into one source build. Wheels are cached by it."""
+
+    requires: tuple[str, ...] = ()  # exact pins of the whole build environment
+    conda: tuple[CondaPackage, ...] = ()
+    variables: tuple[str, ...] = ()  # "NAME=text", or a bare "NAME" to unset it
+    config_settings: tuple[str, ...] = ()  # "key=value"
+    patches: tuple[str, ...] = ()  # the text of each
+    mend_metadata: bool = False
+    uses_environment: bool = False  # built against the environment's conda or provided packages
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Package:
+    """A PyPI package. With no `wheels`, it is built by `recipe` from `sdist` or `source`."""
+
+    name: str
+    version: str
+    wheels: tuple[Archive, ...] = ()
+    sdist: Archive | None = None
+    source: str | None = None  # a folder, or "git+URL@commit"
+    editable: bool = False
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Lock:
+    python: str
+    platform: str  # such as "linux-x86_64"
+    packages: tuple[Package, ...] = ()
+    conda: tuple[CondaPackage, ...] = ()  # with Python among them, the environment is a conda prefix
+    provided: tuple[str, ...] = ()  # "name==version" of what the site supplies
+    variables: tuple[str, ...] = ()  # set at activation; "${PREFIX}" stands for the conda packages' prefix
+    requested: tuple[str, ...] = ()  # the packages whose modules must import
+    index: IndexOptions = IndexOptions()  # without credentials
+    changes: tuple[Change, ...] = ()
+    inputs: str = ""  # a digest of the spec and options, to tell when nothing has changed

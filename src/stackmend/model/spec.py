@@ -1,0 +1,77 @@
+"""What the user asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from stackmend.model.finding import Finding
+
+Ecosystem = Literal["pypi", "conda"]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    path: Path
+    line: int  # counted from 1
+    text: str = ""  # the line as the user wrote it
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Requirement:
+    name: str  # PyPI: normalised; conda: lower case; "" for a path or URL that names no project
+    text: str  # valid for its installer: PEP 508, an absolute path or a URL; or a conda MatchSpec or package URL
+    origin: Origin
+    ecosystem: Ecosystem = "pypi"
+    version: str | None = None  # what follows `==`, or conda's `=`, as written
+    build: str | None = None  # conda's build string
+    group: str | None = None  # the extra or dependency group that it belongs to
+    editable: bool = False
+    hashes: tuple[str, ...] = ()  # "sha256:…"
+    config_settings: tuple[tuple[str, str], ...] = ()
+    mended: str | None = None  # why no installer takes the line as written, where `text` had to be recovered
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IndexOptions:
+    """Where PyPI packages come from and in what form, in pip's terms."""
+
+    index_url: str | None = None
+    extra_index_urls: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()  # URLs or absolute paths
+    trusted_hosts: tuple[str, ...] = ()
+    no_index: bool = False
+    pre: bool = False
+    no_binary: tuple[str, ...] = ()
+    only_binary: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class SourceHints:
+    """How the spec itself says that one package is built from source."""
+
+    package: str
+    variables: tuple[tuple[str, str], ...] = ()
+    patches: tuple[Path, ...] = ()
+    checksums: tuple[str, ...] = ()  # SHA-256 digests, one of which its source archive must have
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Spec:
+    path: Path
+    format: str
+    requirements: tuple[Requirement, ...] = ()  # of every group; Python itself is not among them
+    constraints: tuple[Requirement, ...] = ()
+    python: str | None = None  # a version ("3.10.4", "3.8") or a specifier (">=3.9")
+    python_line: Origin | None = None  # set where a pip file lists Python as a requirement, which pip refuses
+    index: IndexOptions = IndexOptions()
+    channels: tuple[str, ...] = ()
+    platform: str | None = None  # the conda platform that an export was made on
+    variables: tuple[tuple[str, str], ...] = ()  # set for builds and at activation
+    cuda: str | None = None  # the CUDA of a base image or toolchain
+    preinstalled: tuple[Requirement, ...] = ()  # what a base image brings, such as its torch
+    hints: tuple[SourceHints, ...] = ()
+    sanity_commands: tuple[str, ...] = ()  # run like `--test`
+    sanity_imports: tuple[str, ...] = ()
+    siblings: tuple[Path, ...] = ()  # other specs that this one builds on
+    files: tuple[Path, ...] = ()  # every file that was read
+    findings: tuple[Finding, ...] = ()  # what the reader noticed: a missing include, a step not reproduced

@@ -1,0 +1,38 @@
+"""Text for a person. It must read the same without colour."""
+
+import os
+import sys
+from collections.abc import Iterable
+
+import click
+
+from stackmend.model.finding import Finding
+from stackmend.system.redact import printable, redact
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fix": "green"}
+
+
+def paint(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Every text that came from a user, a log or a package goes through here."""
+    safe = redact(printable(text))
+    return click.style(safe, fg=colour, bold=bold or None, dim=dim or None) if colour or bold or dim else safe
+
+
+def show(lines: Iterable[str], *, progress: bool = False) -> None:
+    text = "\n".join(lines)
+    encoding = (sys.stderr if progress else sys.stdout).encoding or "utf-8"
+    text = text.encode(encoding, errors="replace").decode(encoding)
+    click.echo(text, err=progress, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def labelled(label: str, text: str) -> str:
+    return f"{paint(label + ':', _COLOURS[label], bold=True)} {paint(text)}"
+
+
+def finding_lines(finding: Finding, source: str = "") -> list[str]:
+    """What is wrong, the lines of `source` that show it, and what to do."""
+    lines = [labelled(finding.severity, finding.summary + (" (a guess)" if finding.guess else ""))]
+    for item in finding.evidence:
+        place = (f"{source}:{item.line}  " if source else f"line {item.line}  ") if item.line else ""
+        lines.append(f"  {paint(place, dim=True)}{paint(item.text.strip())}")
+    return lines + [labelled("fix", fix) for fix in finding.fixes]

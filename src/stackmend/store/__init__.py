@@ -1,0 +1,1 @@
+"""Environments, locks, wheelhouses and run records on disk."""

@@ -1,0 +1,1 @@
+"""Probes that show an environment to work."""
