@@ -1,0 +1,122 @@
+"""One rule about logs, and how it is read from TOML. `docs/writing-a-rule.md` describes the format."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from stackmend.model.edit import Edit, EditKind
+from stackmend.model.finding import Kind, Severity
+
+Role = Literal["cause", "general", "hint", "symptom"]
+
+PLACEHOLDER = r"\{([a-z_]+)(?:\|([a-z_]+))?\}"
+TABLES = ("conda", "apt", "distribution", "last_python")
+CONTEXT = ("package", "version", "requirement", "python", "cuda", "platform", "pip", "rank", "file", "line", "remedy")
+SHORTEST_PHRASE = 4
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Rule:
+    id: str
+    kind: Kind
+    pattern: tuple[str, ...]
+    phrases: tuple[str, ...]  # for each pattern, text that every match holds: what the scanner looks for
+    summary: tuple[str, ...]
+    fixes: tuple[str, ...]
+    checked: str
+    log: tuple[str, ...]
+    near_miss: tuple[str, ...]
+    role: Role = "cause"
+    severity: Severity = "error"
+    near: tuple[str, ...] = ()
+    details: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    within: int = 40
+    during: str = ""
+    package: str = ""
+    package_rule: bool = False
+    remedies: tuple[tuple[Edit, ...], ...] = ()
+
+
+_REQUIRED = ("kind", "pattern", "summary", "fixes", "checked", "log", "near_miss")
+_TEXTS = ("pattern", "summary", "fixes", "log", "near_miss", "near", "details", "unless")
+_SCALARS = {"checked": str, "within": int, "package": str, "package_rule": bool}
+_CHOICES = {"kind": get_args(Kind), "role": get_args(Role), "severity": get_args(Severity), "during": ("build", "run")}
+
+
+def checked_fields(name: str, table: Any) -> dict[str, Any]:
+    """A TOML table as the fields of a `Rule`, in plain types that can be cached. Raises ValueError."""
+    if not isinstance(table, dict) or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+        raise ValueError("a rule is a table whose name has lower-case letters, digits and hyphens")
+    if missing := [key for key in _REQUIRED if not table.get(key)]:
+        raise ValueError(f"`{missing[0]}` is missing")
+    fields = {key: _checked(key, value) for key, value in table.items()}
+    _check_placeholders(fields)
+    return {**fields, "id": name, "phrases": tuple(map(phrase_of, fields["pattern"]))}
+
+
+def rule_from(fields: dict[str, Any]) -> Rule:
+    remedies = tuple(tuple(Edit(*edit) for edit in remedy) for remedy in fields.get("remedies", ()))
+    return Rule(**{**fields, "remedies": remedies})
+
+
+def _checked(key: str, value: Any) -> Any:
+    if key in _TEXTS:
+        texts = tuple(value) if isinstance(value, list) else (value,)
+        if not all(isinstance(text, str) for text in texts):
+            raise ValueError(f"`{key}` must be a string or a list of strings")
+        return texts
+    if key == "remedies" and isinstance(value, list):
+        return tuple(tuple(map(_edit, remedy if isinstance(remedy, list) else [remedy])) for remedy in value)
+    if key in _CHOICES and value not in _CHOICES[key]:
+        raise ValueError(f"`{key}` must be one of {', '.join(_CHOICES[key])}")
+    if key not in _CHOICES and not isinstance(value, _SCALARS.get(key, ())):
+        raise ValueError(f"`{key}` is not a field of a rule, or has the wrong type")
+    return value
+
+
+def _edit(table: Any) -> tuple[str, str, str]:
+    known = isinstance(table, dict) and table.keys() <= {"edit", "package", "value"}
+    if not known or table.get("edit") not in get_args(EditKind):
+        raise ValueError(f"an edit has `package`, `value` and `edit`, one of {', '.join(get_args(EditKind))}")
+    edit, package, value = table["edit"], str(table.get("package", "")), str(table.get("value", ""))
+    # A log is untrusted: what it names is installed only if one of our tables knows it.
+    named = package + (value if edit in ("build-requirement", "build-supply", "from-conda", "from-pypi") else "")
+    if any(not lookup for _, lookup in re.findall(PLACEHOLDER, named)):
+        raise ValueError("a name from the log must pass through a table, as in {header|conda}, to reach a remedy")
+    return edit, package, value
+
+
+def _check_placeholders(fields: dict[str, Any]) -> None:
+    patterns = " ".join(pattern for key in ("pattern", "near", "details") for pattern in fields.get(key, ()))
+    known = {*CONTEXT, *re.findall(r"\(\?P<(\w+)>", patterns)}
+    edits = [text for remedy in fields.get("remedies", ()) for edit in remedy for text in edit]
+    templates = " ".join([*fields["summary"], *fields["fixes"], fields.get("package", ""), *edits])
+    for name, table in re.findall(r"(?<![$%])" + PLACEHOLDER, templates):
+        if name not in known:
+            raise ValueError(f"nothing captures {{{name}}}")
+        if table and table not in TABLES:
+            raise ValueError(f"`{table}` is not a table; there are {', '.join(TABLES)}")
+
+
+def phrase_of(pattern: str) -> str:
+    """The longest run of plain text outside the pattern's groups."""
+    runs, depth = [""], 0
+    for token in re.findall(
+        r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|[^\\\[(){}|.^$*+?]+|.", pattern
+    ):
+        depth += (token == "(") - (token == ")")
+        if depth == 0 and token == "|":
+            raise ValueError("give alternatives as a list of patterns, or put them in a group")
+        if depth == 0 and token[0] == "\\" and not token[1:].isalnum():
+            runs[-1] += token[1:]
+        elif depth == 0 and token[0] not in "\\[(){.^$*+?":
+            runs[-1] += token
+        else:
+            if token[0] in "*?{":
+                runs[-1] = runs[-1][:-1]  # the character before it may be absent
+            runs.append("")
+    phrase = max(runs, key=len)
+    if len(phrase) < SHORTEST_PHRASE or re.match(r"\(\?[a-z]+\)", pattern):
+        raise ValueError(f"a pattern needs {SHORTEST_PHRASE} characters of exact text outside its groups: {pattern}")
+    return phrase
