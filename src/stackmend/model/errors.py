@@ -16,3 +16,11 @@ class InputError(StackmendError):
         self.cause, self.path, self.line = cause, path, line
         place = f"{path}:{line}: " if path and line else f"{path}: " if path else ""
         super().__init__(place + cause)
+
+
+class Blocked(StackmendError):
+    """The network, the disk or permissions are in the way. That is no fault of the spec, so it is never repaired."""
+
+    def __init__(self, cause: str, log: str = "") -> None:
+        self.log = log
+        super().__init__(cause)

@@ -1,0 +1,145 @@
+"""Release dates and wheel tags from every index that a build may use."""
+
+import contextlib
+import functools
+import json
+import re
+import time
+from collections.abc import Iterable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from stackmend.backends.http import CONNECTIONS, Http, local_path
+from stackmend.backends.listing import Listed, list_files, name_and_version
+from stackmend.backends.uv import default_index_url
+from stackmend.model.index import Release
+from stackmend.model.lock import Archive
+from stackmend.model.spec import IndexOptions
+from stackmend.system.files import digest_of, write_atomically
+from stackmend.system.redact import without_credentials
+
+FRESH_SECONDS = 3600
+Summary = dict[str, dict[str, Any]]  # version -> its facts, as cached on disk
+
+
+class PackageIndex:
+    """Implements `model.index.Index`. Like pip, it pools the versions of all its locations."""
+
+    def __init__(self, options: IndexOptions, cache: Path) -> None:
+        self._options = options
+        self._cache = cache
+        self._http = Http(options)
+        self._summaries: dict[str, Summary] = {}
+        self._releases: dict[str, tuple[Release, ...]] = {}
+        self._pages: dict[str, list[Listed]] = {}
+        self._stale: set[str] = set()
+
+    def releases(self, name: str) -> tuple[Release, ...]:
+        if name not in self._releases:
+            found = []
+            for version, facts in self._summary(name).items():
+                with contextlib.suppress(InvalidVersion):
+                    found.append(_release(version, facts))
+            self._releases[name] = tuple(sorted(found, key=lambda release: release.version))
+        return self._releases[name]
+
+    def prefetch(self, names: Iterable[str]) -> None:
+        wanted = [name for name in set(names) if name not in self._summaries]
+        if len(wanted) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._index_urls  # noqa: B018 (asked of uv once, not once a thread)
+            pool = ThreadPoolExecutor(CONNECTIONS)
+            try:
+                list(pool.map(self._summary, wanted))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def refresh(self, name: str) -> None:
+        """Ask again, before a version is said not to exist on the word of the cache."""
+        self._stale.add(name)
+        self._summaries.pop(name, None)
+        self._releases.pop(name, None)
+
+    def sdist(self, name: str, version: str) -> Archive | None:
+        for listed, facts in self._summary(name).items():
+            with contextlib.suppress(InvalidVersion):
+                if "sdist" in facts and Version(listed) == Version(version):
+                    return Archive(url=facts["sdist"][0], sha256=facts["sdist"][1])
+        return None
+
+    @functools.cached_property
+    def _index_urls(self) -> tuple[str, ...]:
+        if self._options.no_index:
+            return ()
+        return (self._options.index_url or default_index_url(self._cache), *self._options.extra_index_urls)
+
+    def _summary(self, name: str) -> Summary:
+        if name not in self._summaries:
+            pooled: Summary = {}
+            for location in (*(f"{url.rstrip('/')}/{name}/" for url in self._index_urls), *self._options.find_links):
+                for version, facts in self._summary_at(location, name).items():
+                    earlier = pooled.get(version, {"tags": []})
+                    pooled[version] = facts | earlier | {"tags": facts["tags"] + earlier["tags"]}
+            self._summaries[name] = pooled
+        return self._summaries[name]
+
+    def _summary_at(self, location: str, name: str) -> Summary:
+        if local_path(location):
+            return _summarise(self._files(location), name)
+        kept = self._cache / "index" / f"{digest_of(without_credentials(location), name)}.json"
+        with contextlib.suppress(OSError, ValueError):
+            if name not in self._stale and time.time() - kept.stat().st_mtime < FRESH_SECONDS:
+                return dict(json.loads(kept.read_bytes()))
+        summary = _summarise(self._files(location), name)
+        write_atomically(kept, json.dumps(summary))
+        return summary
+
+    def _files(self, location: str) -> list[Listed]:
+        if location not in self._options.find_links:
+            return list_files(location, self._http)
+        if location not in self._pages:  # one page serves every project
+            self._pages[location] = list_files(location, self._http)
+        return self._pages[location]
+
+
+def _summarise(files: list[Listed], project: str) -> Summary:
+    summary: Summary = {}
+    for file in files:
+        name, version = name_and_version(file.filename) or ("", "")
+        if name != project:
+            continue
+        facts = summary.setdefault(version, {"tags": [], "yanked": True})
+        facts["yanked"] &= file.yanked
+        if file.uploaded:
+            facts["uploaded"] = min(file.uploaded[:10], facts.get("uploaded", "9"))
+        if file.requires_python:
+            facts["requires_python"] = file.requires_python
+        if file.filename.endswith(".whl"):
+            facts["tags"].append("-".join(file.filename[:-4].split("-")[-3:]))
+            facts["size"] = max(file.size, facts.get("size", 0))
+        elif "sdist" not in facts or file.filename.endswith(".tar.gz"):
+            facts["sdist"] = without_credentials(file.url), file.sha256
+    return summary
+
+
+def _release(version: str, facts: dict[str, Any]) -> Release:
+    uploaded = facts.get("uploaded", "")
+    return Release(
+        version=Version(version),
+        uploaded=date.fromisoformat(uploaded) if re.fullmatch(r"\d{4}-\d\d-\d\d", uploaded) else None,
+        wheel_tags=frozenset().union(*map(_expand, facts["tags"])),
+        wheel_size=facts.get("size", 0),
+        has_sdist="sdist" in facts,
+        requires_python=facts.get("requires_python"),
+        yanked=facts["yanked"],
+    )
+
+
+@functools.cache
+def _expand(compressed: str) -> frozenset[str]:
+    pythons, abis, platforms = (part.split(".") for part in compressed.lower().split("-"))
+    return frozenset(f"{python}-{abi}-{platform}" for python in pythons for abi in abis for platform in platforms)
