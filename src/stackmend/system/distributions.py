@@ -1,0 +1,109 @@
+"""The Python packages installed in a set of folders."""
+
+import csv
+import functools
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+_MODULE_FILE = re.compile(r"(\w+)\.(?:py|(?:[\w-]+\.)?so)")
+
+
+class Distribution:
+    """One `.dist-info` or `.egg-info`. Its files are read when first asked for."""
+
+    def __init__(self, info: Path) -> None:
+        self.info = info
+        self.root = info.parent
+
+    @functools.cached_property
+    def name(self) -> str:
+        return canonicalize_name(self.info.stem.partition("-")[0])
+
+    @functools.cached_property
+    def version(self) -> str:
+        return next(iter(self.header("Version")), "0")
+
+    @functools.cached_property
+    def requires(self) -> tuple[Requirement, ...]:
+        found = []
+        for text in self.header("Requires-Dist") or self._egg_requirements():
+            try:
+                found.append(Requirement(text))
+            except InvalidRequirement:  # old metadata such as ">=3.": keep the name and the marker
+                name, marker = re.split(r"[^\w.-]", text, maxsplit=1)[0], text.partition(";")[2]
+                try:
+                    found.append(Requirement(f"{name};{marker}" if marker else name))
+                except InvalidRequirement:
+                    continue
+        return tuple(found)
+
+    @functools.cached_property
+    def files(self) -> tuple[str, ...]:
+        """Relative to `root`."""
+        if record := self.text("RECORD"):
+            return tuple(row[0] for row in csv.reader(record.splitlines()) if row)
+        found: list[str] = []
+        for top in self.text("top_level.txt").split() or [self.name.replace("-", "_")]:
+            paths = [*self.root.glob(f"{top}.*"), *(self.root / top).rglob("*")]
+            found += [str(path.relative_to(self.root)) for path in paths]
+        return tuple(found)
+
+    @functools.cached_property
+    def modules(self) -> tuple[str, ...]:
+        """Its outermost packages and modules; inside a namespace such as `google`, those that it adds."""
+        paths = [path.split("/") for path in self.files if _MODULE_FILE.fullmatch(path.rpartition("/")[2])]
+        packages = {tuple(parts[:-1]) for parts in paths if parts[-1].startswith("__init__.")}
+        found = set()
+        for *folders, filename in paths:
+            depth = next((n for n in range(1, len(folders) + 1) if tuple(folders[:n]) in packages), None)
+            parts = folders[:depth] if depth else [*folders, filename.partition(".")[0]]
+            plain_library = not depth and filename.startswith("lib") and filename.count(".") == 1 and ".so" in filename
+            if all(part.isidentifier() for part in parts) and not plain_library:
+                found.add(".".join(parts))
+        return tuple(sorted(found))
+
+    def header(self, field: str) -> list[str]:
+        prefix = f"{field.lower()}:"
+        return [line[len(prefix) :].strip() for line in self._headers if line[: len(prefix)].lower() == prefix]
+
+    def text(self, filename: str) -> str:
+        try:
+            return (self.info / filename).read_text(encoding="utf-8", errors="replace")
+        except OSError:
+            return ""
+
+    @functools.cached_property
+    def _headers(self) -> list[str]:
+        whole = self.text("METADATA") or self.text("PKG-INFO") or self.text("")  # an egg-info may be one file
+        return whole.partition("\n\n")[0].splitlines()
+
+    def _egg_requirements(self) -> list[str]:
+        found, condition = [], ""
+        for line in filter(None, map(str.strip, self.text("requires.txt").splitlines())):
+            if line.startswith("["):
+                extra, _, marker = line.strip("[]").partition(":")
+                condition = " and ".join(filter(None, [marker and f"({marker})", extra and f'extra == "{extra}"']))
+            else:
+                found.append(f"{line}; {condition}" if condition else line)
+        return found
+
+
+def distributions_in(folders: Iterable[Path | str]) -> dict[str, Distribution]:
+    """Where a name stands twice, the first wins, as on `sys.path`."""
+    found: dict[str, Distribution] = {}
+    for folder in folders:
+        for entry in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():  # noqa: PTH112, PTH208
+            if entry.endswith((".dist-info", ".egg-info")):
+                distribution = Distribution(Path(folder, entry))
+                found.setdefault(distribution.name, distribution)
+    return found
+
+
+def site_packages(prefix: Path) -> list[Path]:
+    # conda links lib/python3.1 to lib/python3.10 and later.
+    return [folder for folder in prefix.glob("lib/python3*/site-packages") if not folder.parent.is_symlink()]

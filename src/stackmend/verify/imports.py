@@ -1,0 +1,98 @@
+"""Do the packages' modules import?"""
+
+import json
+import signal
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stackmend.model.finding import Evidence, Finding
+from stackmend.model.tracebacks import frame_files, last_error
+from stackmend.system.process import Ran
+from stackmend.verify.environment import PAYLOADS, Environment
+from stackmend.verify.modules import Import, excuse, imports_of
+
+SECONDS_A_MODULE = 120.0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Imported:
+    package: str
+    module: str
+    log: str = ""  # empty where it imported
+    excuse: str | None = None  # why a failure does not count; "" where it is not even worth a warning
+    sought: frozenset[str] = frozenset()  # the modules that it was the first to look for
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.log) and self.excuse is None
+
+    @property
+    def warning(self) -> Finding | None:
+        if not self.excuse:
+            return None
+        return Finding(
+            rule="import-excused",
+            kind="import",
+            severity="warning",
+            package=self.package,
+            summary=f"{self.module} does not import, which need not matter: {self.excuse}",
+            evidence=(Evidence(0, last_error(self.log)),),
+        )
+
+
+def check_imports(
+    environment: Environment,
+    packages: Iterable[str],
+    *,
+    modules: Iterable[str] = (),
+    timeout: float = 1800,
+    seconds_a_module: float = SECONDS_A_MODULE,
+) -> Iterator[Imported]:
+    """Import the modules of `packages`, and `modules` besides. One process serves until something fails."""
+    installed = environment.distributions
+    pending = [item for name in packages if name in installed for item in imports_of(installed[name])]
+    pending += [Import(environment.owner_of_module(module) or module, module) for module in modules]
+    deadline = time.monotonic() + timeout
+    while pending:
+        ran, results = _run(environment, pending, seconds_a_module, deadline - time.monotonic())
+        for wanted, result in zip(pending, results, strict=False):
+            log = f"{ran.output[-20_000:]}{result['error']}" if result["error"] else ""
+            yield _judge(environment, wanted, log, frozenset(result["sought"]))
+        pending = pending[len(results) :]
+        if pending and not (results and results[-1]["error"]):
+            wanted = pending.pop(0)
+            yield _judge(environment, wanted, f"{ran.output}\n{_sudden_end(wanted.module, ran)}\n", frozenset())
+            if ran.timed_out:
+                return
+
+
+def _run(
+    environment: Environment, pending: list[Import], seconds: float, timeout: float
+) -> tuple[Ran, list[dict[str, str]]]:
+    with tempfile.TemporaryDirectory(prefix="stackmend-") as folder:
+        results = Path(folder, "results")
+        results.touch()
+        modules = [item.module for item in pending]
+        argv: list[str | Path] = [environment.python, PAYLOADS / "imports.py", results, str(seconds), *modules]
+        # Hub clients that would fetch on import are told not to.
+        ran = environment.run(argv, timeout=timeout, cwd=Path(folder), variables={"HF_HUB_OFFLINE": "1"})
+        return ran, [json.loads(line) for line in results.read_text().splitlines()]
+
+
+def _sudden_end(module: str, ran: Ran) -> str:
+    if ran.timed_out or "Timeout (" in ran.output:
+        return f"TimeoutError: importing {module} hung, and was stopped"
+    if ran.code < 0:
+        return f"SystemError: importing {module} crashed Python: {signal.strsignal(-ran.code)}"
+    return f"SystemError: importing {module} ended Python with status {ran.code}"
+
+
+def _judge(environment: Environment, wanted: Import, log: str, sought: frozenset[str]) -> Imported:
+    installed, reason = environment.distributions, None
+    if log and wanted.package in installed:
+        culprit = next(filter(None, map(environment.owner_of_file, frame_files(log))), "")
+        reason = excuse(wanted, log, installed[wanted.package], installed.get(culprit))
+    return Imported(package=wanted.package, module=wanted.module, log=log, excuse=reason, sought=sought)
