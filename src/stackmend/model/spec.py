@@ -1,6 +1,6 @@
 """What the user asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,7 @@ class Origin:
     path: Path
     line: int  # counted from 1
     text: str = ""  # the line as the user wrote it
+    span: tuple[int, int] | None = field(default=None, compare=False, repr=False)  # the characters that a patch edits
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -29,6 +30,17 @@ class Requirement:
     hashes: tuple[str, ...] = ()  # "sha256:…"
     config_settings: tuple[tuple[str, str], ...] = ()
     mended: str | None = None  # why no installer takes the line as written, where `text` had to be recovered
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Group:
+    """An extra or a dependency group."""
+
+    name: str
+    kind: Literal["extra", "group"]
+    label: str  # its requirements' `group`: the name, unless an extra has taken that
+    includes: tuple[str, ...] = ()  # labels of the others that come with it
+    default: bool = False  # installed without being asked for
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -61,6 +73,7 @@ class Spec:
     format: str
     requirements: tuple[Requirement, ...] = ()  # of every group; Python itself is not among them
     constraints: tuple[Requirement, ...] = ()
+    groups: tuple[Group, ...] = ()
     python: str | None = None  # a version ("3.10.4", "3.8") or a specifier (">=3.9")
     python_line: Origin | None = None  # set where a pip file lists Python as a requirement, which pip refuses
     index: IndexOptions = IndexOptions()
