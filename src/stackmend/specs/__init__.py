@@ -1,1 +1,8 @@
 """One reader a format, from a file to a `Spec`; and from changes to a patch of that file."""
+
+from stackmend.specs.logs import packages_in_log
+from stackmend.specs.patching import FilePatch, Patch, patch_spec
+from stackmend.specs.reading import read_spec
+from stackmend.specs.selection import select
+
+__all__ = ["FilePatch", "Patch", "packages_in_log", "patch_spec", "read_spec", "select"]

@@ -1,0 +1,1 @@
+"""conda's syntax: a match spec, a command and an environment file."""

@@ -1,0 +1,58 @@
+"""What a format must be able to write for a fix to come back in it."""
+
+from stackmend.model.spec import Ecosystem, Requirement, Spec
+from stackmend.specs.source import Source, Span, Splice
+
+
+class Editor:
+    """Collects the changes to one file. Each method returns whether the format can say it."""
+
+    def __init__(self, source: Source, spec: Spec) -> None:
+        self.source, self.spec = source, spec
+        self.splices: list[Splice] = []
+
+    def replace(self, requirement: Requirement, text: str) -> bool:
+        """An empty text drops it. Called at most once for each requirement."""
+        return False
+
+    def append(self, ecosystem: Ecosystem, text: str) -> bool:
+        return False
+
+    def set_python(self, version: str) -> bool:
+        return False
+
+    def set_channel(self, old: str, new: str) -> bool:
+        return False
+
+    def set_variable(self, name: str, value: str) -> bool:
+        return False
+
+    def set_build_variable(self, package: str, name: str, value: str | None) -> bool:
+        return False
+
+    def constrain_build(self, package: str, requirement: str) -> bool:
+        return False
+
+    def finish(self) -> list[Splice]:
+        return self.splices
+
+    def comment_out(self, span: Span) -> None:
+        """Turn the lines that the span touches into comments."""
+        start, end = self.source.line_span(span[0])[0], span[1]
+        for line in self.source.text[start:end].split("\n"):
+            if line.strip():
+                at = start + len(line) - len(line.lstrip())
+                self.splices.append((at, at, "# "))
+            start += len(line) + 1
+
+    def add_lines(self, lines: list[str], after: int | None = None) -> None:
+        """Add lines below the one that holds the offset, or else at the end of the file."""
+        text = self.source.text
+        at = self.source.line_span(max(len(text) - 1, 0) if after is None else after)[1]
+        if lines:
+            block = "".join(f"\n{line}" for line in lines)
+            self.splices.append((at, at, block if text else f"{block[1:]}\n"))
+
+    def indent_at(self, offset: int) -> str:
+        line = self.source.text[slice(*self.source.line_span(offset))]
+        return line[: len(line) - len(line.lstrip())]

@@ -1,0 +1,8 @@
+"""Bounds on input, far above real use, so that a wrong or runaway file is refused quickly."""
+
+MAX_BYTES = 16 * 2**20  # of one file
+MAX_LINE = 100_000  # characters of one requirement or option, with its continuation lines
+MAX_INCLUDE_DEPTH = 32
+MAX_NESTING = 64  # YAML collections within each other
+MAX_YAML_ALIASES = 1000
+MAX_EXPANSION = 2**20  # characters that a Dockerfile's variables may expand one word to

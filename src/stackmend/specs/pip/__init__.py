@@ -1,0 +1,1 @@
+"""pip's syntax, which most formats embed: a requirement, a line, a command and a file."""

@@ -1,0 +1,69 @@
+"""Editing pip's lines in place."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from stackmend.model.spec import Ecosystem, Origin, Requirement, Spec
+from stackmend.specs.draft import Unreadable
+from stackmend.specs.editor import Editor
+from stackmend.specs.pip.file import logical_lines
+from stackmend.specs.pip.line import parse_line, unexpand
+from stackmend.specs.source import Source, Span, Splice
+
+Changes = Mapping[tuple[Span | None, str], str]  # by the place and the old text of a requirement
+
+
+class PipEditor(Editor):
+    def __init__(self, source: Source, spec: Spec) -> None:
+        super().__init__(source, spec)
+        self.changes: dict[tuple[Span | None, str], str] = {}
+        self.added: list[str] = []
+
+    def replace(self, requirement: Requirement, text: str) -> bool:
+        # Its hashes would be those of other files, and one line without hashes makes pip refuse them all.
+        if requirement.ecosystem == "conda" or (requirement.hashes and text not in ("", requirement.text)):
+            return False
+        self.changes[requirement.origin.span, requirement.text] = text
+        return True
+
+    def append(self, ecosystem: Ecosystem, text: str) -> bool:
+        if ecosystem == "conda" or any(item.hashes for item in self.spec.requirements):
+            return False
+        self.added.append(text)
+        return True
+
+    def finish(self) -> list[Splice]:
+        for text, origin in logical_lines(self.source):
+            lines = rewritten(text, origin, self.source.path.parent, self.changes)
+            if origin.span and lines:
+                self.splices.append((*origin.span, "\n".join(lines)))
+            elif origin.span and lines is not None:
+                self.comment_out(origin.span)
+        continued = self.source.text.rstrip("\n ").endswith("\\")  # which would swallow the next line
+        self.add_lines([""] * (continued and bool(self.added)) + self.added)
+        return self.splices
+
+
+def rewritten(text: str, origin: Origin, folder: Path, changes: Changes) -> list[str] | None:
+    """The lines that take the place of this one, or None if it stays."""
+    try:
+        line = parse_line(text, origin, folder)
+    except Unreadable as problem:
+        return None if problem.severity == "error" else []
+    touched = any(item.name == "python" or (origin.span, item.text) in changes for item in line.requirements)
+    if not (touched or line.mended) or any(item.ecosystem == "conda" for item in line.requirements):
+        return None
+    lines = [f"{option} {shlex.quote(value)}" if value else option for option, value in line.options]
+    for item in line.requirements:
+        if item.name != "python" and (new := changes.get((origin.span, item.text), item.text)):
+            lines.append(_spelt(item, new, folder))
+    return [unexpand(written, text) for written in lines]
+
+
+def _spelt(requirement: Requirement, text: str, folder: Path) -> str:
+    if text.startswith("/"):
+        text = text.replace(str(folder.absolute()), ".", 1)
+    words = ["-e"] * (requirement.editable and text[0] in "./") + [text]
+    words += [f"--config-settings={shlex.quote(f'{key}={value}')}" for key, value in requirement.config_settings]
+    return " ".join(words + [f"--hash={digest}" for digest in requirement.hashes])

@@ -1,0 +1,166 @@
+"""One requirement, as pip takes it: a name with versions, a URL or a path."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from stackmend.model.spec import Origin, Requirement
+from stackmend.specs.draft import Unreadable
+from stackmend.specs.names import NAME, normalise
+
+# Nearly every line is this simple, and importing `packaging` takes longer than reading a whole freeze.
+_RELEASE = r"\d+(?:\.\d+)*(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?"
+_CLAUSE = rf"(?:==\s*{_RELEASE}(?:\+[a-z\d]+)?|(?:[<>]=?|!=|~=(?=\s*\d+\.\d))\s*{_RELEASE})"
+_SIMPLE = re.compile(rf"{NAME}(?:\[{NAME}\])?\s*(?:{_CLAUSE}(?:\s*,\s*{_CLAUSE})*)?", re.ASCII)
+_PARTS = re.compile(rf"({NAME})\s*(\[[^\]]*\])?\s*(.*)", re.DOTALL)
+_ARCHIVES = (".whl", ".tar.gz", ".zip", ".tgz", ".tar.bz2", ".tar.xz", ".tar")
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
+
+
+class Parts(NamedTuple):
+    name: str
+    extras: str = ""  # with their brackets
+    specifier: str = ""
+    url: str = ""
+    marker: str = ""
+
+    def __str__(self) -> str:
+        text = f"{self.name}{self.extras} @ {self.url}" if self.url else self.name + self.extras + self.specifier
+        return f"{text}{' ' * bool(self.url)}; {self.marker}" if self.marker else text
+
+
+def split(text: str) -> Parts:
+    """Take apart `name[extras] versions ; marker`, valid or not. Anything else has no name."""
+    if not (found := _PARTS.fullmatch(text)):
+        return Parts("")
+    name, extras, rest = found.groups("")
+    if rest.startswith("@"):
+        url, marker = _split_marker(rest[1:].strip())
+        return Parts(name, extras, url=url, marker=marker)
+    specifier, _, marker = (part.strip() for part in rest.partition(";"))
+    if specifier.startswith("(") and specifier.endswith(")"):
+        specifier = specifier[1:-1].strip()
+    return Parts(name, extras, specifier, marker=marker)
+
+
+def fault_in(text: str) -> str | None:
+    """Why the text is not a PEP 508 requirement."""
+    if _SIMPLE.fullmatch(text):
+        return None
+    from packaging.requirements import Requirement as Parsed
+
+    try:
+        Parsed(text)
+    except (ValueError, SyntaxError, RecursionError) as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
+def named(text: str, origin: Origin, mended: str | None = None) -> Requirement:
+    if fault := fault_in(text):
+        raise Unreadable(f"`{text[:80]}` is not a valid requirement: {fault[:200]}")
+    parts = split(text)
+    pins = [clause.strip("= \t") for clause in parts.specifier.split(",") if clause.lstrip().startswith("==")]
+    version = pins[0] if pins else None
+    return Requirement(name=normalise(parts.name), text=text, origin=origin, version=version, mended=mended)
+
+
+def parse(text: str, origin: Origin, folder: Path, *, editable: bool = False) -> Requirement:
+    """Relative paths start at `folder`."""
+    parts = split(text)
+    if parts.url and not re.match(r"git\+git@|git@", text):
+        return _located(parts, origin, folder, editable)
+    if not editable and not _is_location(text):
+        return named(text, origin)
+    location, marker = _split_marker(text)
+    location, bracket, extras = location.rpartition("[") if location.endswith("]") else (location, "", "")
+    return _located(Parts("", bracket + extras, url=location, marker=marker), origin, folder, editable)
+
+
+def _is_location(text: str) -> bool:
+    head = re.split(r"[\s;\[]", text, maxsplit=1)[0]
+    return bool(re.match(r"\.(?!\w)|~/|[^=<>]*[/\\]", head)) or head.endswith(_ARCHIVES)
+
+
+def _split_marker(text: str) -> tuple[str, str]:
+    found = re.search(r";\s|\s;|;(?=python_|sys_|platform_|os_)", text)
+    return (text[: found.start()].strip(), text[found.end() :].strip()) if found else (text, "")
+
+
+def _located(parts: Parts, origin: Origin, folder: Path, editable: bool) -> Requirement:
+    location, _, fragment = parts.url.partition("#")
+    fields = [field for field in fragment.split("&") if field]
+    egg = next((split(field[4:]) for field in fields if field.startswith("egg=")), Parts(""))
+    egg_name = re.sub(r"-(\d+\.\d.*|dev)$", "", egg.name)  # an old freeze appends the version
+    parts = parts._replace(name=parts.name or egg_name, extras=parts.extras or egg.extras)
+    if re.match(r"(?!file:)[\w+]+://|(git\+)?git@", location):
+        fragment = "&".join(field for field in fields if not field.startswith("egg="))
+        return _remote(parts._replace(url=f"{location}#{fragment}".rstrip("#")), origin, editable)
+    return _local(parts._replace(url=location), origin, folder, editable)
+
+
+def _remote(parts: Parts, origin: Origin, editable: bool) -> Requirement:
+    url = re.sub(r"^(?:git\+)?(git@[^:/]+):", r"git+ssh://\1/", parts.url)
+    url = re.sub(r"^(?:git\+)?git://github\.com/", "git+https://github.com/", url)  # GitHub ended git:// in 2022
+    url = re.sub(r"^(?=git://|https?://[^#?]*\.git(?:@[^/]*)?$)", "git+", url)
+    if re.search(r"\s", url):
+        raise Unreadable("its address is followed by something that is not a marker")
+    mended = "its Git address is in a form that no longer works" if url != parts.url else None
+    if editable:
+        mended = mended or "only a local folder can be installed as editable"
+    name = parts.name or _release_in(url)[0]
+    if name:
+        return named(str(parts._replace(name=name, url=url)), origin, mended)
+    return Requirement(name="", text=_with_marker(url + parts.extras, parts.marker), origin=origin, mended=mended)
+
+
+def _local(parts: Parts, origin: Origin, folder: Path, editable: bool) -> Requirement:
+    from urllib.parse import unquote
+
+    written = unquote(re.sub(r"^file:(//(localhost)?)?", "", parts.url)) if parts.url[:5] == "file:" else parts.url
+    name, version = _release_in(written)
+    name = parts.name or name
+    if path := _find(written, folder):
+        text = str(parts._replace(name=name, url=path.as_uri())) if name else f"{path}{parts.extras}"
+        text = text if name else _with_marker(text, parts.marker)
+        if name and (fault := fault_in(text)):
+            raise Unreadable(fault)
+        return Requirement(name=normalise(name), text=text, origin=origin, editable=editable and path.is_dir())
+    if name:
+        text = str(parts._replace(name=name, url="", specifier=f"=={version}" if version else ""))
+        return named(text, origin, "it points to a path that is not on this machine")
+    if re.match(r"/|[A-Za-z]:[/\\]", written):
+        raise Unreadable(f"{written} is a folder of another machine, so it is left out", "warning", "missing-path")
+    raise Unreadable(f"there is no project or archive at {written}", rule="missing-path")
+
+
+def _with_marker(location: str, marker: str) -> str:
+    if marker and (fault := fault_in(f"x; {marker}")):
+        raise Unreadable(fault)
+    return f"{location} ; {marker}" if marker else location
+
+
+def _find(written: str, folder: Path) -> Path | None:
+    # pip starts at the working directory, which for requirements/dev.txt is the folder above.
+    for base in (folder, folder / ".."):
+        path = os.path.abspath(os.path.join(base, os.path.expanduser(written)))  # noqa: PTH100, PTH111, PTH118
+        inside = [path] if path.endswith(_ARCHIVES) else [f"{path}/{name}" for name in _PROJECT_FILES]
+        if any(map(os.path.isfile, inside)):
+            return Path(path)
+    return None
+
+
+def _release_in(location: str) -> tuple[str, str | None]:
+    """The name and version in a wheel's or source archive's file name."""
+    file = re.split(r"[/\\]", re.split(r"[#?]", location)[0])[-1].replace("%2B", "+").replace("%2b", "+")
+    if file.endswith(".whl"):
+        name, _, tail = file.partition("-")
+        version = tail.partition("-")[0]
+    elif found := re.fullmatch(r"(.+)-(\d[^-]*)\.(?:tar\.\w+|zip|tgz)", file[:255]):
+        name, version = found.groups()
+    else:
+        return "", None
+    if not re.fullmatch(NAME, name):
+        return "", None
+    return name, None if fault_in(f"x=={version}") else version

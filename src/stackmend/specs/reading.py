@@ -1,0 +1,64 @@
+"""From a path to a `Spec`."""
+
+import os
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from stackmend.model.errors import InputError
+from stackmend.model.finding import Finding
+from stackmend.model.spec import Spec
+from stackmend.specs.registry import reader_for, readers
+from stackmend.specs.source import load
+
+_USUAL_SUBFOLDERS = ("requirements", "env", "envs", "conda", "docker", "binder", ".binder")
+
+
+def read_spec(path: Path) -> Spec:
+    """Read a spec of any format, or the one that a folder holds."""
+    if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
+        return _read_folder(path)
+    source = load(path)
+    spec = reader_for(source).read(source)
+    return spec if spec.files else replace(spec, files=(path,))
+
+
+def _read_folder(folder: Path) -> Spec:
+    candidates = _specs_in(folder) or [path for name in _USUAL_SUBFOLDERS for path in _specs_in(folder / name)]
+    failure = None
+    for path in candidates:
+        try:
+            spec = read_spec(path)
+        except InputError as error:
+            if error.line is not None:  # a spec with a fault, rather than a file that only has the name of one
+                raise
+            failure = failure or error
+            continue
+        if spec.requirements or spec.findings:
+            return _noting_others(spec, [other for other in candidates if other not in spec.files])
+    if failure or not candidates:
+        usual = "requirements.txt, environment.yml, pyproject.toml or Dockerfile"
+        raise failure or InputError(f"this folder holds no spec, such as a {usual}", folder)
+    return read_spec(candidates[0])
+
+
+def _specs_in(folder: Path) -> list[Path]:
+    """Exact names come before patterns: environment.yml is a better guess than requirements-docs.txt."""
+    files = sorted(filter(os.path.isfile, folder.glob("*")), key=lambda path: (len(path.name), path.name))
+    patterns = sorted((name for reader in readers() for name in reader.file_names), key=lambda name: "*" in name)
+    if folder.name == "requirements":
+        patterns += ["base.txt", "main.txt", "runtime.txt", "*.txt"]
+    return list(dict.fromkeys(path for name in patterns for path in files if fnmatchcase(path.name.lower(), name)))
+
+
+def _noting_others(spec: Spec, others: list[Path]) -> Spec:
+    if not others:
+        return spec
+    note = Finding(
+        rule="several-specs",
+        kind="resolve",
+        severity="note",
+        summary=f"{spec.path.name} was read. The folder also holds {', '.join(path.name for path in others)}.",
+        fixes=("To use another, name the file instead of its folder.",),
+    )
+    return replace(spec, findings=(*spec.findings, note))
