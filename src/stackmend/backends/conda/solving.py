@@ -1,0 +1,220 @@
+"""From specs to exact packages, or to all that the channels lack."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import rattler
+from rattler import ChannelPriority, MatchSpec, RepoDataRecord
+from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
+
+from stackmend.backends.conda.addresses import PackageAddress, as_conda_reads, package_address, public, split_channel
+from stackmend.backends.conda.errors import CondaError, Missing, failure
+from stackmend.backends.conda.installing import DOWNLOADS_AT_ONCE, fetch, kept_archive
+from stackmend.backends.conda.repodata import Repodata, subdir_of
+from stackmend.backends.conda.site import Site
+from stackmend.knowledge.gpu import newest_cuda, numbers
+from stackmend.model.lock import CondaPackage
+from stackmend.model.target import Target
+from stackmend.system.files import sha256_of
+
+NEAREST = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    text: str
+    name: str
+    spec: MatchSpec
+    channel: str
+    address: PackageAddress | None
+
+
+async def solve(
+    site: Site, specs: Sequence[str], channels: Sequence[str], target: Target, prefer: Sequence[CondaPackage]
+) -> list[CondaPackage]:
+    wanted = [_read(site, spec) for spec in specs]
+    files = await _fetch_files(site, [item for item in wanted if item.address], target)
+    rest = [item for item in wanted if item.name not in files]
+    if not rest:
+        return _packages(list(files.values()))
+    repodata = _repodata(site, rest, channels, target)
+    while True:
+        try:
+            await _require(repodata, rest, files_are_lost=True)
+            return _packages(await _solve(site, repodata, wanted, list(files.values()), target, prefer))
+        except CondaError as error:
+            if not (error.missing or error.network) or not repodata.refresh():
+                raise
+
+
+async def require(site: Site, specs: Sequence[str], channels: Sequence[str], target: Target) -> None:
+    wanted = [_read(site, spec) for spec in specs]
+    wanted = [item for item in wanted if not (item.address and item.address.url.startswith("file:"))]
+    repodata = _repodata(site, wanted, channels, target)
+    try:
+        await _require(repodata, wanted)
+    except CondaError:
+        if not repodata.refresh():
+            raise
+        await _require(repodata, wanted)
+
+
+def _read(site: Site, text: str) -> Wanted:
+    address = package_address(text)
+    if address:
+        channel = address.channel if address.url.startswith("http") else ""
+        body = f"{address.name} =={address.version} {address.build}"
+    else:
+        channel, body = split_channel(text)
+        urls = site.urls_of(channel) if channel else []
+        body = f"{urls[0]}::{as_conda_reads(body)}" if len(urls) == 1 else as_conda_reads(body)
+    try:
+        spec = MatchSpec(body)
+    except InvalidMatchSpecError as error:
+        raise CondaError(f"`{text}` is not a conda spec: {error}") from None
+    name = spec.name.as_package_name()
+    return Wanted(text, name.normalized if name else "", spec, channel, address)
+
+
+def _repodata(site: Site, wanted: Sequence[Wanted], channels: Sequence[str], target: Target) -> Repodata:
+    return Repodata(site, [*site.in_order(channels), *(item.channel for item in wanted if item.channel)], target)
+
+
+async def _fetch_files(site: Site, wanted: Sequence[Wanted], target: Target) -> dict[str, RepoDataRecord]:
+    """The packages given by URL that are there to be had. Their own files say what they are."""
+    client, slots = site.client(), asyncio.Semaphore(DOWNLOADS_AT_ONCE)
+
+    async def one(address: PackageAddress) -> RepoDataRecord | None:
+        url = site.download_url(address)
+        source = package_address(url) or address
+        foreign = address.subdir.startswith(("linux-", "osx-", "win-")) and address.subdir != subdir_of(target)
+        if foreign or not site.allows(source.channel):
+            return None
+        path = kept_archive(site, source)
+        try:
+            async with slots:
+                await fetch(site, client, url, address.digest, path)
+        except CondaError as error:
+            if any(sign in error.log for sign in ("404 Not Found", "403 Forbidden", "410 Gone", "No such file")):
+                return None
+            raise
+        record = await RepoDataRecord.from_package_archive(path)
+        record.url, record.channel, record.sha256 = public(url), public(source.channel), bytes.fromhex(sha256_of(path))
+        return record
+
+    records = await asyncio.gather(*(one(item.address) for item in wanted if item.address))
+    return {item.name: record for item, record in zip(wanted, records, strict=True) if record}
+
+
+async def _require(repodata: Repodata, wanted: Sequence[Wanted], *, files_are_lost: bool = False) -> None:
+    real = [item for item in wanted if not item.name.startswith("__")]
+    by_name: dict[str, list[RepoDataRecord]] = {item.name: [] for item in real}
+    for record in await repodata.records(by_name):
+        by_name[record.name.normalized].append(record)
+    missing = tuple(
+        _missing(item, by_name[item.name])
+        for item in real
+        if (item.address and files_are_lost) or not any(_matches(item.spec, record) for record in by_name[item.name])
+    )
+    if missing or repodata.dead:
+        lines = [f"the channel {channel} cannot be used: {why}" for channel, why in repodata.dead.items()]
+        log = lines + [f"No candidates were found for {item.spec}: {item}" for item in missing]
+        if missing:
+            lines.append(f"the channels lack {', '.join(item.spec for item in missing)}")
+        raise CondaError("; ".join(lines), "\n".join(log), missing=missing, dead_channels=tuple(repodata.dead))
+
+
+def _matches(spec: MatchSpec, record: RepoDataRecord) -> bool:
+    channel = spec.channel
+    return spec.matches(record) and (not channel or public(record.url).startswith(public(channel.base_url)))
+
+
+def _missing(item: Wanted, records: Sequence[RepoDataRecord]) -> Missing:
+    any_build = MatchSpec(f"{item.name} {item.spec.version or '*'}")
+    versions = [str(version) for version in sorted({record.version for record in records}, reverse=True)]
+    asked = numbers((item.spec.version or "").lstrip("=<>~!"))
+
+    def distance(version: str) -> list[int]:
+        return [abs(one - other) for one, other in zip((*numbers(version), 0, 0, 0), asked, strict=False)]
+
+    return Missing(
+        spec=item.text,
+        name=item.name,
+        name_exists=bool(records),
+        version_exists=any(any_build.matches(record) for record in records),
+        nearest=tuple(sorted(versions, key=distance)[:NEAREST]),
+    )
+
+
+async def _solve(
+    site: Site,
+    repodata: Repodata,
+    wanted: Sequence[Wanted],
+    files: Sequence[RepoDataRecord],
+    target: Target,
+    prefer: Sequence[CondaPackage],
+) -> list[RepoDataRecord]:
+    digests = {package.sha256 for package in prefer}
+    candidates = await repodata.records(package.name for package in prefer) if prefer else []
+    favoured = {record.name.normalized: record for record in candidates if (record.sha256 or b"").hex() in digests}
+
+    async def attempt(priority: ChannelPriority) -> list[RepoDataRecord]:
+        return await rattler.solve(
+            repodata.urls,
+            [item.spec for item in wanted],
+            gateway=repodata.gateway,
+            platforms=repodata.subdirs,
+            locked_packages=list(favoured.values()),
+            pinned_packages=files,
+            virtual_packages=_virtual_packages(target),
+            channel_priority=priority,
+            channel_relations="disabled",
+        )
+
+    setting = site.condarc.channel_priority.lower()
+    try:
+        try:
+            return await attempt(
+                ChannelPriority.Disabled if setting in ("disabled", "false") else ChannelPriority.Strict
+            )
+        except SolverError:
+            if setting == "strict" or len(repodata.urls) < 2:
+                raise
+            return await attempt(ChannelPriority.Disabled)  # conda's default reaches into lower channels when it must
+    except SolverError as error:
+        raise CondaError("the conda packages conflict with each other or with the target", str(error)) from None
+    except GatewayError as error:
+        raise CondaError(str(failure("read the channels", error)), str(error), network=True) from None
+
+
+def _virtual_packages(target: Target) -> list[rattler.GenericVirtualPackage]:
+    """The target's, where it says; else this machine's. Never this machine's GPU, which the target would list."""
+    here = (package.into_generic() for package in rattler.VirtualPackage.detect())
+    found = {package.name.normalized: package for package in here if not package.name.normalized.startswith("__cuda")}
+    if subdir_of(target) != str(rattler.Subdir.current()):
+        found.pop("__archspec", None)
+    for name, version in (("glibc", target.glibc), ("cuda", newest_cuda(target))):
+        if version := os.environ.get(f"CONDA_OVERRIDE_{name.upper()}", version):
+            package = rattler.PackageName(f"__{name}")
+            found[f"__{name}"] = rattler.GenericVirtualPackage(
+                package, rattler.Version(version), rattler.BuildString("0")
+            )
+    return list(found.values())
+
+
+def _packages(records: Sequence[RepoDataRecord]) -> list[CondaPackage]:
+    if unhashed := [record.file_name for record in records if not record.sha256]:
+        raise CondaError(f"the channel gives no SHA-256 for {', '.join(unhashed)}, so it cannot be locked")
+    return [
+        CondaPackage(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            url=public(record.url),
+            sha256=(record.sha256 or b"").hex(),
+            depends=tuple(record.depends),
+        )
+        for record in sorted(records, key=lambda record: record.name.normalized)
+    ]

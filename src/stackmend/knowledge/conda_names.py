@@ -1,0 +1,42 @@
+"""How conda's package names relate to PyPI's, and which ones belong to another system or channel."""
+
+import re
+from fnmatch import fnmatchcase
+
+from stackmend.knowledge.tables import table
+
+
+def pypi_name(conda: str) -> str:
+    """Normalised. A name that the table lacks is taken to be the same on both."""
+    name: str = table("conda_names")["pypi"].get(conda.lower(), conda)
+    return _normalised(name)
+
+
+def conda_name(pypi: str) -> str:
+    name = _normalised(pypi)
+    if name.startswith(("opencv-python", "opencv-contrib-python")):
+        name = "opencv-python"
+    names: dict[str, str] = table("conda_names")["pypi"]
+    # A "-base" package is a part of the one with the plain name.
+    known = (
+        conda for conda, known in names.items() if known == name and not conda.endswith(("-base", "-core", "-cpu"))
+    )
+    return next(known, name)
+
+
+def is_platform_only(conda: str) -> bool:
+    """True of what Windows and macOS need and Linux does not."""
+    return _listed(conda, "platform-only")
+
+
+def is_defaults_only(conda: str) -> bool:
+    """True of mutexes, helpers and metapackages that can be dropped when conda-forge stands in for their channel."""
+    return _listed(conda, "defaults-only")
+
+
+def _listed(name: str, key: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in table("conda_names")[key].split())
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

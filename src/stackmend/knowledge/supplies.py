@@ -1,0 +1,115 @@
+"""Which package brings a header, library or tool, and which of them a log says are missing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from stackmend.knowledge.tables import table
+
+
+@dataclass(frozen=True, slots=True)
+class Supply:
+    conda: str  # a conda-forge spec: a name, with a version where an old ABI is wanted
+    debian: str  # one or more packages, as `apt install` takes them
+    tool: bool  # needed only while building
+
+
+def supplier_of(filename: str) -> Supply | None:
+    """Takes "graphviz/cgraph.h", "libsndfile.so.1", "-lgmp", "HDF5", "/usr/bin/swig" and the like."""
+    supplies = _supplies()
+    return next((supplies[key] for key in _keys(filename.strip().lower()) if key in supplies), None)
+
+
+@cache
+def _supplies() -> dict[str, Supply]:
+    return {
+        name: Supply(conda, debian, tool=section == "tools")
+        for section, rows in table("supplies").items()
+        for conda, (debian, names) in rows.items()
+        for name in names.split()
+    }
+
+
+def _keys(name: str) -> Iterator[str]:
+    """The table's spellings of `name`, most exact first."""
+    yield name
+    folder, _, base = name.rpartition("/")
+    if library := re.fullmatch(r"(?:lib)?(.+?)\.(?:so((?:\.\d+)*)|a)", base):
+        stem = library[1]
+        yield from (f"{stem}.so{library[2] or ''}", stem, f"lib{stem}")
+    elif "/include/" in name:
+        yield from _keys(name.rpartition("/include/")[2])
+    elif folder and not folder.endswith("bin"):
+        # Its bare name proves nothing: a project's own "util/event.h" is not libevent's.
+        while folder:
+            yield f"{folder}/"
+            folder = folder.rpartition("/")[0]
+    else:
+        stem = base.removeprefix("-l").removesuffix(".pc")
+        yield from (stem, stem.removeprefix("lib"), f"lib{stem}")
+
+
+_NAME = r"([\w+./-]+)"
+_QUOTED = rf"""[`'"‘]?{_NAME}['"’]?"""
+_SORT = r"(?:shared |C )?(?:library|executable|headers?)"
+
+# Wordings that stop a build or an import.
+_FATAL = (
+    rf"fatal error: {_QUOTED}(?:: No such file| file not found)",
+    rf"cannot open (?:source|include) file:? {_QUOTED}",
+    rf"{_NAME}: cannot open shared object file",
+    rf"(?:cannot|could not|unable to|failed to) (?:load|open|dlopen) (?:shared |dynamic )?library:? {_QUOTED}",
+    rf"no library called {_QUOTED}",
+    rf"command {_QUOTED} failed: No such file",
+    rf"command {_QUOTED} failed with exit (?:status|code) 127",
+    rf"(?:unable to|cannot|failed to) (?:execute|exec|run) (?:\w*Path\()?{_QUOTED}",
+    rf"error trying to exec {_QUOTED}",
+    rf"Package '?{_NAME}'?(?:, required by \S+)? (?:was )?not found",
+    rf"No package {_QUOTED} found",
+    rf"ERROR: (?:Dependency|Program|C(?:\+\+)? (?:shared or static library|header)) {_QUOTED}.{{0,40}} not found",
+    rf"Unknown compiler\(s\): \[\[{_QUOTED}",
+    rf"Could not find a package configuration file provided by {_QUOTED}",
+    rf"^\s*Could NOT find {_NAME}",  # with a leading "--" it is an optional one
+    rf"Error:.{{0,40}}No such file or directory: b?{_QUOTED}",
+    r"(?:can't|cannot|could not) find (rust) compiler",
+    rf"Error:? .{{0,60}}?{_NAME} {_SORT} (?:was |is |could )?not (?:be )?found",
+    rf"(?:cannot|could not|couldn't|unable to|failed to) (?:load|find|locate) (?:the )?{_QUOTED} (?:\w+ )?librar",
+)
+# Wordings that configure steps also print for things that they can do without.
+_DOUBTFUL = (
+    r"(?:cannot find|library not found for|unable to find library) (-l[\w+.-]+)",
+    rf"{_NAME}: (?:command )?not found",
+    rf"{_NAME}: No such file or directory",
+    rf"No such file or directory: b?{_QUOTED}",
+    rf"{_QUOTED} (?:{_SORT} )?(?:was |is |could )?not (?:be )?(?:found|installed)",
+    rf"(?:cannot|could not|couldn't|unable to|failed to) (?:find|locate) (?:the |an? )?(?:library )?{_QUOTED}",
+    rf"{_QUOTED} (?:must be installed|is required to (?:build|compile))",
+    rf"could not be found for {_NAME}",
+    rf"command {_QUOTED} failed(?! with exit)",
+)
+_CUE = re.compile(r"found|find|such file|cannot|could|unable|failed|installed|required|no library|unknown|to exec")
+_HARMLESS = re.compile(r"^\s*(?:-- |checking |Run-time dependency|Program |Library |Has header)|warning|optional", re.I)
+_LONGEST_LINE = 600
+_ALIASES = {"rust": "rustc"}
+
+
+def missing_files(log_text: str) -> list[str]:
+    """The names in the table that a failed build or import says it lacks: one for each supplier, likeliest first."""
+    lines = dict.fromkeys(line[:_LONGEST_LINE] for line in reversed(log_text.splitlines()))
+    suspects = [line for line in lines if _CUE.search(line.lower()) and not _HARMLESS.search(line)]
+    # Probes come before the failure, so later lines rank first; and they count only when nothing surer is there.
+    return _known_names(_FATAL, suspects) or _known_names(_DOUBTFUL, suspects)
+
+
+def _known_names(wordings: tuple[str, ...], lines: list[str]) -> list[str]:
+    # A name starts at a word's start, which also keeps the search linear.
+    pattern = re.compile("|".join(rf"(?<![\w+./-])(?:{wording})" for wording in wordings), re.I)
+    names: dict[Supply, str] = {}
+    for line in lines:
+        for match in pattern.finditer(line):
+            name = match[match.lastindex or 0].rstrip(".")
+            name = _ALIASES.get(name.lower(), name)
+            if supply := supplier_of(name):
+                names.setdefault(supply, name)
+    return list(names.values())

@@ -1,0 +1,13 @@
+"""The data files of this package."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from stackmend.system.toml import loads
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    """Read on first use, since most commands need few of them."""
+    return loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
