@@ -1,0 +1,55 @@
+"""Judges what payloads answer. Running to the end is not yet a pass."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stackmend.model.finding import Finding
+from stackmend.verify.probe import Failed
+
+# Several payloads sum the square of [[1, 2], [3, 4]], and take that sum's gradient in the first cell.
+SUM_OF_SQUARE, ITS_GRADIENT = 54, 7
+
+
+def expect_values(package: str, found: Sequence[float], expected: Sequence[float]) -> None:
+    if len(found) != len(expected) or not all(map(close, found, expected)):
+        detail = f"{package} computed {list(found)}, and the right answer is {list(expected)}"
+        fix = f"Reinstall {package}. If the answer stays wrong, this build does not suit this machine: take another."
+        raise Failed(detail, Finding(rule="wrong-answer", kind="import", package=package, summary=detail, fixes=(fix,)))
+
+
+def expect_world(package: str, answers: Sequence[Mapping[str, Any]]) -> None:
+    """Ranks that never met each have a correct sum of their own, so the size is checked first."""
+    if (world := min(answer["world"] for answer in answers)) != len(answers):
+        raise ranks_failure(package, f"{len(answers)} ranks were started, but {package} sees a world of {world}")
+
+
+def expect_allreduce(package: str, answers: Sequence[Mapping[str, Any]]) -> str:
+    """Rank r gave r + 1. Returns what was shown."""
+    total = len(answers) * (len(answers) + 1) // 2
+    _expect_everywhere(package, answers, "sum", total)
+    return f"allreduce over {len(answers)} ranks gave {total}"
+
+
+def expect_step(package: str, answers: Sequence[Mapping[str, Any]]) -> str:
+    """Rank r pulled one weight from 0 to r + 1, so only averaged gradients leave it at their mean."""
+    _expect_everywhere(package, answers, "weight", (len(answers) + 1) / 2)
+    return f"a training step on {len(answers)} ranks averaged the gradients"
+
+
+def ranks_failure(package: str, detail: str) -> Failed:
+    fix = f"Reinstall {package}, built for the communication library that this environment has."
+    return Failed(
+        detail, Finding(rule="ranks-disagree", kind="distributed", package=package, summary=detail, fixes=(fix,))
+    )
+
+
+def close(found: float, expected: float) -> bool:
+    return math.isclose(found, expected, rel_tol=1e-4)
+
+
+def _expect_everywhere(package: str, answers: Sequence[Mapping[str, Any]], field: str, expected: float) -> None:
+    expect_world(package, answers)
+    found = [answer[field] for answer in answers]
+    if not all(close(value, expected) for value in found):
+        raise ranks_failure(package, f"through {package}, the ranks' {field}s are {found}; each must be {expected:g}")

@@ -1,0 +1,84 @@
+"""Runs a payload's `main` in one process or several, and leaves what each one did in a folder.
+
+    python driver.py FOLDER SECONDS START PAYLOAD [ARGUMENT...]
+
+START is a number of ranks to start, or "launched" when this process is one of a launcher's ranks. Each rank writes
+FOLDER/PID.log, so that no two tracebacks are mixed, and FOLDER/PID.json if `main` returns.
+"""
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+import time
+
+
+def loaded_libraries() -> "list[str]":
+    try:
+        with open("/proc/self/maps", errors="replace") as maps:
+            return sorted({line[line.index("/") : -1] for line in maps if ".so" in line and "/" in line})
+    except OSError:
+        return []
+
+
+def run_rank(folder: str, seconds: float, payload: str, arguments: "list[str]") -> None:
+    stem = os.path.join(folder, str(os.getpid()))
+    log = os.open(stem + ".log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(seconds, exit=True)  # a hang shows where it is, and ends with no one's help
+    try:
+        module = type(sys)("payload")
+        with open(payload, "rb") as source:
+            exec(compile(source.read(), payload, "exec"), vars(module))
+        report = json.dumps({"answer": module.main(*arguments), "libraries": loaded_libraries()})
+    except BaseException:
+        sys.stdout.flush()
+        sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+        sys.stderr.flush()
+        os._exit(1)  # a normal exit would wait in MPI_Finalize for ranks that are waiting for this one
+    with open(stem + ".part", "w") as file:
+        file.write(report)
+    os.rename(stem + ".part", stem + ".json")
+
+
+def start_ranks(ranks: int, folder: str, seconds: float, payload: str, arguments: "list[str]") -> int:
+    """Returns a shell's exit status for the first rank to fail."""
+    for rank in range(ranks):
+        if os.fork() == 0:
+            if ranks > 1:
+                os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(ranks))
+                os.environ.update(LOCAL_WORLD_SIZE=str(ranks), LOCAL_SIZE=str(ranks))
+            # Meeting through a file opens no port. torch's usual store listens on every interface.
+            os.environ["RENDEZVOUS"] = "file://" + os.path.join(folder, "rendezvous")
+            run_rank(folder, seconds, payload, arguments)
+            while sum(name.endswith(".json") for name in os.listdir(folder)) < ranks:
+                time.sleep(0.01)  # leaving now would cut off a rank that is still in the last collective
+            os._exit(0)  # a framework takes up to a second to shut down
+    for _ in range(ranks):
+        status = os.wait()[1]
+        if status:
+            end_the_others()
+            return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return 0
+
+
+def end_the_others() -> None:
+    """SIGTERM first, since ninja keeps compilers in groups of their own and only it can stop them."""
+    if os.getpgrp() == os.getpid():
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(0, signal.SIGTERM)
+        time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    folder, seconds, start, payload = sys.argv[1:5]
+    arguments = sys.argv[5:]
+    del sys.argv[1:]
+    sys.path = [entry for entry in sys.path if entry != os.path.dirname(os.path.realpath(__file__))]
+    if start == "launched":
+        run_rank(folder, float(seconds), payload, arguments)
+    else:
+        sys.exit(start_ranks(int(start), folder, float(seconds), payload, arguments))

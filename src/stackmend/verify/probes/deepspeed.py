@@ -1,0 +1,71 @@
+"""DeepSpeed takes a training step. It compiles its operators on first use, so an import shows little."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stackmend.system.files import digest_of
+from stackmend.system.paths import cache_dir
+from stackmend.verify.answers import expect_step
+from stackmend.verify.gpus import visible_devices
+from stackmend.verify.probe import Failed, Passed, Probe, Skipped
+from stackmend.verify.trial import Trial
+
+FIRST_FOR_ANY_CPU = "0.14.1"  # before it, the CPU needed Intel's extension for torch
+
+
+def check(trial: Trial) -> Passed:
+    device = "cuda" if _has_gpus(trial) else "cpu"
+    if device == "cpu" and trial.has_older("deepspeed", than=FIRST_FOR_ANY_CPU):
+        raise Skipped(f"{trial.label('deepspeed')} needs a GPU for each of {trial.ranks} ranks")
+    with _operators_folder(trial) as folder, _shared_memory_tag() as tag:
+        variables = {"TORCH_EXTENSIONS_DIR": str(folder), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": tag}
+        job = trial.start("deepspeed_step", device, ranks=trial.ranks, variables=variables)
+    try:
+        answers = job.answers()
+    except Failed as failure:
+        compiler = trial.environment.variables.get("CXX", "c++")
+        if re.search(r"cpp_extension\.py.*, in (_jit_compile|load)$", failure.log, re.MULTILINE) and not trial.which(
+            compiler
+        ):
+            raise Skipped(f"DeepSpeed compiles its operators with {compiler}, which is not on the PATH") from None
+        raise
+    return Passed(f"{trial.label('deepspeed')}: {expect_step('deepspeed', answers)}")
+
+
+def _has_gpus(trial: Trial) -> bool:
+    with suppress(Skipped):
+        return len(visible_devices(trial)) >= trial.ranks and trial.ask("gpu_kernels", "torch", "build")["cuda"]
+    return False
+
+
+@contextmanager
+def _operators_folder(trial: Trial) -> Iterator[Path]:
+    """Kept between runs, and never shared: an operator compiled for one torch crashes another."""
+    from filelock import FileLock
+
+    identity = digest_of(str(trial.environment.prefix), trial.label("torch"), trial.label("deepspeed"))
+    folder = cache_dir() / "torch-extensions" / identity
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "in-use"):
+        for stale in folder.glob("*/lock"):  # left by a run that was stopped; torch would wait on it for ever
+            stale.unlink()
+        yield folder
+
+
+@contextmanager
+def _shared_memory_tag() -> Iterator[str]:
+    """DeepSpeed's CPU allreduce names its shared memory after MASTER_PORT, and never removes it."""
+    tag = str(10**9 + int.from_bytes(os.urandom(3), "big"))  # no port is opened, and no real job has this one
+    try:
+        yield tag
+    finally:
+        for segment in Path("/dev/shm").glob(f"deepspeed_allreduce_buffer_*_{tag}*"):
+            segment.unlink(missing_ok=True)
+
+
+PROBE = Probe(
+    name="deepspeed", stage="training", check=check, applies_to=("deepspeed",), quick=True, builds_on=("torch", "gloo")
+)

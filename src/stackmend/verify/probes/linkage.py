@@ -1,0 +1,119 @@
+"""Extension modules find their shared libraries and symbol versions.
+
+The loader's word is only a suspicion: frameworks load libraries themselves, and many extensions are optional.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from stackmend.model.finding import Evidence, Finding
+from stackmend.verify.linking import Extension, Lack, extensions_of, lacks, shipped_libraries
+from stackmend.verify.probe import Failed, Passed, Probe, Skipped
+from stackmend.verify.trial import Trial
+
+_OF_A_GPU_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+)\.so")  # absent from a login node, and rightly
+
+
+def check(trial: Trial) -> Passed:
+    extensions = extensions_of(trial.environment)
+    if not extensions:
+        return Passed("there is no extension module to trace")
+    suspects = _suspects(trial, extensions)
+    shipped = shipped_libraries(trial.environment) if suspects else {}
+    findings = [_deleted_extension(extension) for extension in extensions if not extension.path.exists()]
+    log = ""
+    for (package, lack), affected in suspects.items():
+        if finding := _deleted_library(affected[0], lack, shipped.get(lack.library, ())):
+            findings.append(finding)
+        elif lack.version or all(owner == package for owner, _ in shipped.get(lack.library, ())):
+            siblings = sum(extension.package == package for extension in extensions)
+            finding, import_log = _confirmed(trial, affected, lack, is_whole_package=len(affected) == siblings)
+            findings += [finding] if finding else []
+            log = log or import_log
+    # One library is often lacked by many packages.
+    findings = list({(finding.fixes, finding.severity): finding for finding in reversed(findings)}.values())[::-1]
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        more = f", and {len(errors) - 1} more" if errors[1:] else ""
+        raise Failed(errors[0].summary.removesuffix(".") + more, *findings, log=log)
+    but = "; some optional ones do not" if findings else ""
+    return Passed(f"{len(extensions)} extension modules find their libraries{but}", tuple(findings))
+
+
+def _suspects(trial: Trial, extensions: Sequence[Extension]) -> Mapping[tuple[str, Lack], list[Extension]]:
+    ldd = trial.which("ldd")
+    if not ldd or "musl" in trial.environment.run([ldd, "--version"], timeout=trial.timeout).output:
+        raise Skipped("glibc's ldd is not on the PATH")
+    suspects: dict[tuple[str, Lack], list[Extension]] = {}
+    try:
+        for extension, lack in dict.fromkeys(lacks(trial.environment, ldd, extensions, trial.timeout)):
+            if not _OF_A_GPU_DRIVER.match(lack.library):
+                suspects.setdefault((extension.package, lack), []).append(extension)
+    except TimeoutError:
+        raise Skipped(f"ldd did not finish in {trial.timeout:g} s") from None
+    return suspects
+
+
+def _confirmed(
+    trial: Trial, affected: Sequence[Extension], lack: Lack, *, is_whole_package: bool
+) -> tuple[Finding | None, str]:
+    """Import the module. Returns what that shows, and its log if it is an error."""
+    extension = min(affected, key=lambda extension: extension.module.count("."))
+    log = _import_log(trial, extension.module)
+    if (lack.version or lack.library) not in log:
+        return None, ""
+    finding = _too_old(extension, lack) if lack.version else _missing(extension, lack)
+    holder = extension.module.rpartition(".")[0]
+    if lack.version or is_whole_package or not holder or lack.library in _import_log(trial, holder):
+        return finding, log
+    return replace(finding, severity="warning", summary=f"{finding.summary} {holder} imports without it."), ""
+
+
+def _import_log(trial: Trial, module: str) -> str:
+    try:
+        trial.ask("load_module", module)
+    except Failed as failure:
+        return failure.log
+    return ""
+
+
+def _deleted_library(extension: Extension, lack: Lack, shipped: Sequence[tuple[str, Path]]) -> Finding | None:
+    if not shipped or any(path.exists() for _, path in shipped):
+        return None
+    owner, path = shipped[0]
+    summary = f"{extension.module} needs {lack.library}, which {owner} installed but is gone."
+    return _finding("library-deleted", owner, summary, path, f"Reinstall {owner}.")
+
+
+def _deleted_extension(extension: Extension) -> Finding:
+    summary = f"The file of {extension.module}, which {extension.package} installed, is gone."
+    return _finding("library-deleted", extension.package, summary, extension.path, f"Reinstall {extension.package}.")
+
+
+def _missing(extension: Extension, lack: Lack) -> Finding:
+    fix = (
+        f"Install {lack.library} (from conda-forge, the system or a site module), or add its folder to LD_LIBRARY_PATH."
+    )
+    return _finding(
+        "library-not-found", extension.package, f"{extension.module} cannot load: {lack}.", extension.path, fix
+    )
+
+
+def _too_old(extension: Extension, lack: Lack) -> Finding:
+    fix = f"Install a newer {Path(lack.library).name}, or build {extension.package} on this machine."
+    if (lack.version or "").startswith("GLIBC_"):
+        fix = f"Take a build of {extension.package} for an older glibc, or build it on this machine."
+    return _finding(
+        "library-too-old", extension.package, f"{extension.module} cannot load: {lack}.", extension.path, fix
+    )
+
+
+def _finding(rule: str, package: str, summary: str, path: Path, fix: str) -> Finding:
+    evidence = (Evidence(0, str(path)),)
+    return Finding(
+        rule=rule, kind="system-dependency", package=package, summary=summary, evidence=evidence, fixes=(fix,)
+    )
+
+
+PROBE = Probe(name="linkage", stage="installation", check=check)

@@ -1,0 +1,54 @@
+"""mpi4py loads an MPI library, and the launcher on the PATH makes one world of its ranks."""
+
+import re
+
+from stackmend.model.edit import Edit
+from stackmend.model.finding import Evidence, Finding
+from stackmend.verify.answers import expect_allreduce
+from stackmend.verify.mpi import launch
+from stackmend.verify.probe import Failed, Passed, Probe
+from stackmend.verify.trial import Trial
+
+_NO_LIBRARY = re.compile(r"cannot load MPI library|libmpi(?:ch)?\.so\.(\d+): cannot open shared object file")
+_CUDA_SWITCHED_OFF = Finding(
+    rule="open-mpi-cuda-off",
+    kind="distributed",
+    severity="note",
+    summary="This Open MPI can send GPU buffers, but that is switched off.",
+    fixes=("To pass GPU arrays to MPI, set `OMPI_MCA_opal_cuda_support=true`.",),
+)
+
+
+def check(trial: Trial) -> Passed:
+    try:
+        answers = launch(trial, "mpi4py_allreduce").answers()
+    except Failed as failure:
+        if missing := _NO_LIBRARY.search(failure.detail):
+            raise Failed(failure.detail, _no_library(missing), log=failure.log) from None
+        raise
+    shown = expect_allreduce("mpi4py", answers)
+    vendor, cuda = answers[0]["vendor"], answers[0]["cuda"] or "not reported"
+    notes = (_CUDA_SWITCHED_OFF,) if "switched off" in cuda else ()
+    return Passed(f"{vendor}: {shown}; CUDA support is {cuda}", notes)
+
+
+def _no_library(missing: re.Match[str]) -> Finding:
+    if missing[1]:  # built against one MPI, whose number this is
+        name = "mpich" if missing[1] == "12" else "openmpi"
+        fix = f"Install the MPI that it was built with (conda-forge: {name}), or load the site's module for it."
+        remedies = [Edit("supply", name)]
+    else:  # a wheel, which takes either
+        fix = "Install the `mpich` or `openmpi` package beside it, or load the site's MPI module."
+        remedies = [Edit("add", "mpich"), Edit("supply", "openmpi")]
+    return Finding(
+        rule="mpi4py-without-mpi",
+        kind="system-dependency",
+        package="mpi4py",
+        summary="mpi4py imports, but finds no MPI library to load.",
+        evidence=(Evidence(0, missing.string),),
+        fixes=(fix,),
+        remedies=tuple((edit,) for edit in remedies),
+    )
+
+
+PROBE = Probe(name="mpi4py", stage="collectives", check=check, applies_to=("mpi4py",), quick=True)

@@ -1,0 +1,158 @@
+"""Runs payloads in an environment without changing it."""
+
+import json
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from stackmend.model.tracebacks import last_error
+from stackmend.system.distributions import Distribution
+from stackmend.system.process import Ran
+from stackmend.verify.environment import PAYLOADS, Environment
+from stackmend.verify.probe import Failed, Skipped
+
+GRACE = 5  # seconds that the driver has, after its own limit, to say where it hung
+
+# Inside a job these would send a launcher to other nodes, or make a rank believe that it belongs to that job.
+_OF_A_JOB = re.compile(
+    r"(SLURM|PBS|LSB|LSF|SGE|PE|COBALT|PALS|PMI|PMIX|OMPI_COMM_WORLD|TORCHELASTIC|MASTER)_"
+    r"|(LOCAL_|GROUP_)?(RANK|WORLD_SIZE)$|.*HYDRA_HOST_FILE$|.*_MCA_.*_default_hostfile$"
+)
+_WRITTEN_TO = ("HOME", "TMPDIR", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
+_FOR_EVERY_PAYLOAD = {
+    "OMP_NUM_THREADS": "2",  # login nodes have many cores, and limits on threads
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "NCCL_IB_DISABLE": "1",
+    "HF_HUB_OFFLINE": "1",
+}
+_HUNG = re.compile(r"^Timeout \(\d+:.*\)!$", re.MULTILINE)  # faulthandler's first line
+
+
+@dataclass(frozen=True, slots=True)
+class Rank:
+    answer: dict[str, Any] | None  # what the payload's `main` returned, if it did
+    libraries: tuple[str, ...]  # the shared libraries that it had loaded by then
+    log: str
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    ran: Ran
+    ranks: tuple[Rank, ...]  # those that started, the first to fall silent first
+    expected: int
+    seconds_allowed: float
+
+    def answers(self) -> list[dict[str, Any]]:
+        """One a rank. Ends the probe if any rank failed or asked to be skipped."""
+        answers = [rank.answer for rank in self.ranks if rank.answer is not None]
+        for answer in answers:
+            if "skipped" in answer:
+                raise Skipped(answer["skipped"])
+        if len(answers) < self.expected:
+            raise self.failure()
+        return answers
+
+    def failure(self) -> Failed:
+        logs = [rank.log for rank in self.ranks if rank.answer is None]
+        # A rank that crashes takes longer to die than the others take to notice.
+        for log in logs:
+            if crash := re.search(r"^Fatal Python error: (.*)", log, re.MULTILINE):
+                return Failed(f"crashed: {crash[1]}", log=log)
+        for log in logs:
+            if _HUNG.search(log):
+                return Failed(f"no answer in {self.seconds_allowed:g} s", log=log)
+            if "Traceback (most recent call last)" in log:
+                return Failed(last_error(log)[:300], log=log)
+        log = next(filter(None, logs), "") + self.ran.output
+        first_words = next((line.strip() for line in log.splitlines() if re.search("[a-z]", line)), "")
+        return Failed(f"{self._ending()}: {first_words[:300]}".removesuffix(": "), log=log)
+
+    def _ending(self) -> str:
+        if self.ran.timed_out:
+            return f"no answer in {self.seconds_allowed:g} s"
+        number = -self.ran.code if self.ran.code < 0 else self.ran.code - 128
+        if number in set(signal.Signals):
+            return f"ended by {signal.Signals(number).name}"
+        return f"ended with status {self.ran.code} and no answer"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What a probe is given."""
+
+    environment: Environment
+    ranks: int
+    timeout: float
+
+    def provider(self, module: str) -> Distribution | None:
+        """The installed package that holds a top-level module: `tensorflow` may be tensorflow-cpu's."""
+        installed = self.environment.distributions
+        if module in installed or not any(Path(folder, module).is_dir() for folder in self.environment.path):
+            return installed.get(module)  # asking every package for its modules is slow
+        return installed.get(self.environment.owner_of_module(module) or "")
+
+    def label(self, module: str) -> str:
+        found = self.provider(module)
+        return f"{found.name} {found.version}" if found else module
+
+    def has_older(self, module: str, *, than: str) -> bool:
+        found = self.provider(module)
+        return found is not None and _release(found.version) < _release(than)
+
+    def ask(self, payload: str, *arguments: str) -> dict[str, Any]:
+        """Run `payloads/PAYLOAD.py` in one process."""
+        return self.start(payload, *arguments).answers()[0]
+
+    def start(
+        self,
+        payload: str,
+        *arguments: str,
+        ranks: int = 1,
+        launcher: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+    ) -> Job:
+        """Run `payloads/PAYLOAD.py` as `ranks` processes, started by the command `launcher` if there is one."""
+        with self.sheltered() as environment:
+            home = Path(environment.variables["HOME"])
+            folder = home / "ranks"
+            folder.mkdir()
+            argv: list[str | Path] = [*launcher, environment.python, PAYLOADS / "driver.py", folder, str(self.timeout)]
+            argv += ["launched" if launcher else str(ranks), PAYLOADS / f"{payload}.py", *arguments]
+            ran = environment.run(argv, timeout=self.timeout + GRACE, variables=variables, cwd=home)
+            logs = sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)
+            return Job(ran, tuple(map(_read_rank, logs)), ranks, self.timeout)
+
+    def which(self, *programs: str) -> Path | None:
+        """The first of `programs` in the first folder of the activated PATH that has any."""
+        folders = filter(None, self.environment.variables.get("PATH", os.defpath).split(os.pathsep))
+        paths = (Path(folder, program).absolute() for folder in folders for program in programs)
+        return next((path for path in paths if os.access(path, os.X_OK) and path.is_file()), None)
+
+    @contextmanager
+    def sheltered(self) -> Iterator[Environment]:
+        """The environment with a throwaway home, apart from any job that we are running in."""
+        own = self.environment.variables
+        kept = {name: value for name, value in own.items() if not _OF_A_JOB.match(name)}
+        real_home = own.get("HOME", "")
+        still_read = {"PYTHONUSERBASE": f"{real_home}/.local", "NLTK_DATA": f"{real_home}/nltk_data"}
+        with tempfile.TemporaryDirectory(prefix="stackmend-", ignore_cleanup_errors=True) as home:
+            throwaway = dict.fromkeys(_WRITTEN_TO, home)
+            yield replace(self.environment, variables={**still_read, **kept, **throwaway, **_FOR_EVERY_PAYLOAD})
+
+
+def _read_rank(log: Path) -> Rank:
+    result = log.with_suffix(".json")
+    report = json.loads(result.read_bytes()) if result.exists() else {}
+    return Rank(report.get("answer"), tuple(report.get("libraries", ())), log.read_bytes().decode(errors="replace"))
+
+
+def _release(version: str) -> list[int]:
+    """The leading numbers alone: old packages have versions that `packaging` rejects."""
+    return [int(number) for number in re.split(r"[^\d.]", version)[0].split(".") if number]
