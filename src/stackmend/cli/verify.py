@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from stackmend.cli.slurm import on_compute_node
 from stackmend.report.terminal import show
 from stackmend.report.verify import closing_lines, probe_lines, verify_document
 from stackmend.workflows.verify import TIMEOUT, findings_of, verify
@@ -25,6 +26,7 @@ from stackmend.workflows.verify import TIMEOUT, findings_of, verify
 )
 @click.option("-v", "--verbose", is_flag=True, help="Show the output of each failed probe.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+@on_compute_node
 def command(
     env: Path,
     test: str | None,
