@@ -1,1 +1,22 @@
-"""Trouble that can be seen in a list of packages, before anything is installed."""
+"""What can be told from a spec and a target, before anything is installed. Each check is one module."""
+
+from collections.abc import Iterable
+
+from stackmend.checks import cuda_target, extensions, mpi, numpy2, tensorflow, torch_build, torch_pairs, wheels
+from stackmend.checks.stack import Stack
+from stackmend.model.finding import Finding
+from stackmend.model.index import Index
+from stackmend.model.spec import Spec
+from stackmend.model.target import Target
+
+CHECKS = (wheels, torch_pairs, torch_build, cuda_target, tensorflow, extensions, numpy2, mpi)
+
+
+def run_checks(spec: Spec, target: Target, index: Index | None = None) -> tuple[Finding, ...]:
+    """Errors first. All of the spec's requirements are taken to be installed together."""
+    stack = Stack(spec, target, index)
+    return by_severity(finding for module in CHECKS for finding in module.check(stack))
+
+
+def by_severity(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda item: ("error", "warning", "note").index(item.severity)))

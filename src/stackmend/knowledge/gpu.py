@@ -79,3 +79,8 @@ def newest_cuda(target: Target) -> str | None:
     limits = [span[1] for capability in capabilities(target) if (span := cuda_range(capability)) and span[1]]
     runs = [kit.version for kit in toolkits() if not target.driver or driver_reaches(target.driver, kit.own_driver)]
     return min([runs[-1], *limits], key=numbers) if runs else None
+
+
+def lowest_driver(cuda: str) -> str | None:
+    known = toolkit(cuda)
+    return known.lowest_driver if known else series_driver(cuda)

@@ -11,7 +11,7 @@ from typing import Any
 
 from stackmend.backends.conda.addresses import package_address, split_channel
 from stackmend.backends.conda.condarc import read_condarc
-from stackmend.backends.conda.errors import CondaError
+from stackmend.backends.conda.errors import CondaError, Survey
 from stackmend.model.lock import CondaPackage
 from stackmend.model.target import Target
 from stackmend.system import process
@@ -47,9 +47,10 @@ class Conda:
         arguments = (list(specs), list(channels), target, list(prefer))
         return tuple(self._call("solve", *arguments, timeout=timeout)) if specs else ()
 
-    def require(self, specs: Sequence[str], channels: Sequence[str], target: Target, *, timeout: float) -> None:
-        """Raise as `solve` would for specs that match nothing and channels that are gone, but fetch no package."""
-        self._call("require", list(specs), list(channels), target, timeout=timeout)
+    def survey(self, specs: Sequence[str], channels: Sequence[str], target: Target, *, timeout: float) -> Survey:
+        """Find every spec that would have to go for the rest to solve. Fetches no package."""
+        found: Survey = self._call("survey", list(specs), list(channels), target, timeout * 0.8, timeout=timeout)
+        return found
 
     def install(
         self,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stackmend.backends.conda.addresses import public
 from stackmend.model.errors import StackmendError
+from stackmend.model.lock import CondaPackage
 
 _NETWORK = re.compile(
     r"error sending request|dns error|connection|certificate|timed out|proxy|tunnel|decoding response body"
@@ -30,6 +31,26 @@ class Missing:
         if self.version_exists:
             return f"the channels have that version of {self.name}, but not that build"
         return f"the channels have no such version of {self.name}; the nearest are {', '.join(self.nearest)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """A spec that has packages, but none that goes with the other specs and the target."""
+
+    spec: str
+    name: str
+    log: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Survey:
+    """All that stands between some specs and a solution."""
+
+    missing: tuple[Missing, ...] = ()
+    dead_channels: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    packages: tuple[CondaPackage, ...] = ()  # the solution without them
+    finished: bool = True  # false where time ran out, so that there may be more conflicts
 
 
 class CondaError(StackmendError):

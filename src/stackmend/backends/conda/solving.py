@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import rattler
 from rattler import ChannelPriority, MatchSpec, RepoDataRecord
@@ -34,34 +35,22 @@ class Wanted:
 async def solve(
     site: Site, specs: Sequence[str], channels: Sequence[str], target: Target, prefer: Sequence[CondaPackage]
 ) -> list[CondaPackage]:
-    wanted = [_read(site, spec) for spec in specs]
+    wanted = [read_wanted(site, spec) for spec in specs]
     files = await _fetch_files(site, [item for item in wanted if item.address], target)
     rest = [item for item in wanted if item.name not in files]
     if not rest:
-        return _packages(list(files.values()))
-    repodata = _repodata(site, rest, channels, target)
+        return as_packages(list(files.values()))
+    repodata = repodata_for(site, rest, channels, target)
     while True:
         try:
-            await _require(repodata, rest, files_are_lost=True)
-            return _packages(await _solve(site, repodata, wanted, list(files.values()), target, prefer))
+            await require(repodata, rest, files_are_lost=True)
+            return as_packages(await solve_records(site, repodata, wanted, list(files.values()), target, prefer))
         except CondaError as error:
             if not (error.missing or error.network) or not repodata.refresh():
                 raise
 
 
-async def require(site: Site, specs: Sequence[str], channels: Sequence[str], target: Target) -> None:
-    wanted = [_read(site, spec) for spec in specs]
-    wanted = [item for item in wanted if not (item.address and item.address.url.startswith("file:"))]
-    repodata = _repodata(site, wanted, channels, target)
-    try:
-        await _require(repodata, wanted)
-    except CondaError:
-        if not repodata.refresh():
-            raise
-        await _require(repodata, wanted)
-
-
-def _read(site: Site, text: str) -> Wanted:
+def read_wanted(site: Site, text: str) -> Wanted:
     address = package_address(text)
     if address:
         channel = address.channel if address.url.startswith("http") else ""
@@ -78,7 +67,7 @@ def _read(site: Site, text: str) -> Wanted:
     return Wanted(text, name.normalized if name else "", spec, channel, address)
 
 
-def _repodata(site: Site, wanted: Sequence[Wanted], channels: Sequence[str], target: Target) -> Repodata:
+def repodata_for(site: Site, wanted: Sequence[Wanted], channels: Sequence[str], target: Target) -> Repodata:
     return Repodata(site, [*site.in_order(channels), *(item.channel for item in wanted if item.channel)], target)
 
 
@@ -108,7 +97,7 @@ async def _fetch_files(site: Site, wanted: Sequence[Wanted], target: Target) -> 
     return {item.name: record for item, record in zip(wanted, records, strict=True) if record}
 
 
-async def _require(repodata: Repodata, wanted: Sequence[Wanted], *, files_are_lost: bool = False) -> None:
+async def require(repodata: Repodata, wanted: Sequence[Wanted], *, files_are_lost: bool = False) -> None:
     real = [item for item in wanted if not item.name.startswith("__")]
     by_name: dict[str, list[RepoDataRecord]] = {item.name: [] for item in real}
     for record in await repodata.records(by_name):
@@ -148,13 +137,14 @@ def _missing(item: Wanted, records: Sequence[RepoDataRecord]) -> Missing:
     )
 
 
-async def _solve(
+async def solve_records(
     site: Site,
     repodata: Repodata,
     wanted: Sequence[Wanted],
     files: Sequence[RepoDataRecord],
     target: Target,
     prefer: Sequence[CondaPackage],
+    seconds: float | None = None,
 ) -> list[RepoDataRecord]:
     digests = {package.sha256 for package in prefer}
     candidates = await repodata.records(package.name for package in prefer) if prefer else []
@@ -170,6 +160,7 @@ async def _solve(
             pinned_packages=files,
             virtual_packages=_virtual_packages(target),
             channel_priority=priority,
+            timeout=timedelta(seconds=seconds) if seconds else None,
             channel_relations="disabled",
         )
 
@@ -204,7 +195,7 @@ def _virtual_packages(target: Target) -> list[rattler.GenericVirtualPackage]:
     return list(found.values())
 
 
-def _packages(records: Sequence[RepoDataRecord]) -> list[CondaPackage]:
+def as_packages(records: Sequence[RepoDataRecord]) -> list[CondaPackage]:
     if unhashed := [record.file_name for record in records if not record.sha256]:
         raise CondaError(f"the channel gives no SHA-256 for {', '.join(unhashed)}, so it cannot be locked")
     return [

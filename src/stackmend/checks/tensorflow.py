@@ -1,0 +1,72 @@
+"""TensorFlow's wheels load one CUDA and one cuDNN by name, and fall back to the CPU without them."""
+
+from collections.abc import Iterator
+
+from stackmend.checks.cudas import Cuda, toolkits
+from stackmend.checks.stack import Item, Stack
+from stackmend.knowledge.gpu import numbers
+from stackmend.knowledge.tensorflow import GpuLibraries, gpu_libraries, is_gpu_build
+from stackmend.model.finding import Evidence, Finding
+
+
+def check(stack: Stack) -> Iterator[Finding]:
+    item = _gpu_wheel(stack)
+    cudas = list(toolkits(stack))
+    if not item or not (cudas or stack.has_gpu):
+        return
+    needs = gpu_libraries(item.version or "")
+    if not needs:
+        yield Finding(
+            rule="version-unknown",
+            kind="gpu-stack",
+            severity="note",
+            package=item.name,
+            summary=f"{item} is not in the tables, so its CUDA was not checked.",
+            evidence=(item.evidence,),
+        )
+        return
+    if "and-cuda" in item.requirement.text.replace("_", "-") or stack.get(f"nvidia-cudnn-cu{numbers(needs.cuda)[0]}"):
+        return  # it brings its own
+    if cudas and not any(_same_libraries(cuda.version, needs.cuda) for cuda in cudas):
+        yield _mismatch(stack, item, needs, f"CUDA {cudas[0].version}, from {cudas[0].source}", cudas[0].evidence)
+    elif (cudnn := stack.get("cudnn")) and cudnn.version and not _serves(cudnn.version, needs.cudnn):
+        yield _mismatch(stack, item, needs, str(cudnn), (cudnn.evidence,))
+
+
+def cuda_of(stack: Stack) -> Cuda | None:
+    item = _gpu_wheel(stack)
+    needs = gpu_libraries(item.version or "") if item else None
+    return Cuda(needs.cuda, str(item), item.name, (item.evidence,)) if item and needs else None
+
+
+def _gpu_wheel(stack: Stack) -> Item | None:
+    """conda's builds are left to its solver, which knows their CUDA."""
+    item = stack.get("tensorflow-gpu", "tensorflow")
+    return item if item and item.from_pypi and item.version and is_gpu_build(item.name, item.version) else None
+
+
+def _same_libraries(one: str, other: str) -> bool:
+    """Up to CUDA 10 a library's file name holds the minor version too."""
+    places = min(len(numbers(one)), 1 if numbers(one) >= (11,) else 2)
+    return numbers(one)[:places] == numbers(other)[:places]
+
+
+def _serves(cudnn: str, built_with: str) -> bool:
+    have, need = numbers(cudnn), numbers(built_with)
+    return have[0] == need[0] and have >= need[: len(have)]
+
+
+def _mismatch(stack: Stack, item: Item, needs: GpuLibraries, has: str, evidence: tuple[Evidence, ...]) -> Finding:
+    fixes = [f"Use CUDA {needs.cuda} and cuDNN {needs.cudnn}."]
+    if numbers(item.version or "") >= (2, 14):
+        fixes.insert(0, f"Use tensorflow[and-cuda]=={item.version}, which brings its own.")
+    return Finding(
+        rule="tensorflow-cuda-mismatch",
+        kind="gpu-stack",
+        # Beside another framework, TensorFlow is often there only to read data or write logs.
+        severity="warning" if stack.get("torch", "jax") else "error",
+        package=item.name,
+        summary=f"{item} will find no GPU: it loads CUDA {needs.cuda} and cuDNN {needs.cudnn}, and the spec has {has}.",
+        evidence=(item.evidence, *evidence),
+        fixes=tuple(fixes),
+    )

@@ -1,0 +1,141 @@
+"""torchvision and torchaudio are compiled against one release and one build of torch."""
+
+from collections.abc import Iterator
+
+from stackmend.checks.cudas import cuda_in
+from stackmend.checks.stack import Item, Stack
+from stackmend.knowledge import torch
+from stackmend.knowledge.gpu import numbers
+from stackmend.model.edit import Edit
+from stackmend.model.finding import Finding
+
+RULE = "torch-companion-mismatch"
+
+
+def check(stack: Stack) -> Iterator[Finding]:
+    core = stack.get("torch")
+    companions = stack.all(*torch.COMPANIONS)
+    if core and core.version:
+        for item in companions:
+            yield from _versions(core, item) if item.version else _unpinned(core, item)
+            yield from _builds(core, item)
+    elif len(companions) == 2:
+        yield from _with_each_other(*companions)
+
+
+def _versions(core: Item, item: Item) -> Iterator[Finding]:
+    # Only PyPI's metadata insists on the patch release. Other builders pair them in their own way.
+    strict = all(one.from_pypi and not one.is_url for one in (core, item)) and _pins_torch(item)
+    oldest = torch.oldest_torch_for(item.name, item.version or "")
+    partners = [oldest] if oldest else _torches_for(item, exactly=strict)
+    version = _full(core.version or "")
+    if oldest and version >= numbers(oldest):
+        return
+    if not partners and (_pins_torch(item) or version < (1, 0)):
+        yield _unknown(core, item)
+        return
+    known = torch.release(".".join(map(str, version if core.exact else version[:2])))
+    places = 3 if strict and core.exact and known and numbers(known.version) == version else 2
+    wanted = known.companions.get(item.name) if known else None
+    if any(numbers(partner)[:places] == version[:places] for partner in partners) or not (wanted or strict):
+        return
+    fixes = [f"Use {item.requirement.name} {wanted}."] if wanted else []
+    fixes += [f"Use {core.requirement.name} {partners[-1]}."] if strict else []
+    yield Finding(
+        rule=RULE,
+        kind="resolve" if strict else "import",
+        severity="error" if strict else "warning",
+        package=item.requirement.name,
+        summary=f"{item} does not belong with {core}" + (f", which goes with {item.name} {wanted}." if wanted else "."),
+        evidence=(item.evidence, core.evidence),
+        fixes=tuple(fixes),
+        remedies=((Edit("move-pin", item.requirement.name, f"=={wanted}"),),) if wanted else (),
+    )
+
+
+def _torches_for(item: Item, *, exactly: bool = True) -> list[str]:
+    """The release that it was built for; or, if its patch release is open or unlisted, those of its series."""
+    version = _full(item.version or "")
+    pairs = [(known.version, numbers(known.companions.get(item.name, ""))) for known in torch.releases()]
+    own = [release for release, paired in pairs if exactly and item.exact and paired == version]
+    return own or [release for release, paired in pairs if paired[:2] == version[:2]]
+
+
+def _pins_torch(item: Item) -> bool:
+    """The earliest releases take any torch, and install beside one that they cannot work with."""
+    return numbers(item.version or "") >= (0, 4)
+
+
+def _unpinned(core: Item, item: Item) -> Iterator[Finding]:
+    """Within one ecosystem the resolver pairs them. Across two, pip takes the newest and replaces torch to suit it."""
+    known = torch.release(core.version or "")
+    if (
+        item.from_pypi
+        and not item.is_url
+        and not core.from_pypi
+        and known
+        and (wanted := known.companions.get(item.name))
+    ):
+        yield Finding(
+            rule="torch-companion-unpinned",
+            kind="resolve",
+            severity="warning",
+            package=item.name,
+            summary=f"pip would replace {core} to suit the newest {item.name}; it goes with {item.name} {wanted}.",
+            evidence=(item.evidence, core.evidence),
+            fixes=(f"Pin {item.name}=={wanted}.",),
+            remedies=((Edit("bound", item.name, f"=={wanted}"),),),
+        )
+
+
+def _builds(core: Item, item: Item) -> Iterator[Finding]:
+    ours, theirs = (_build_of(one) for one in (core, item))
+    # A CPU companion runs beside any torch, and CUDA builds of one series beside each other.
+    if ours and theirs and theirs != "cpu" and ours.partition(".")[0] != theirs.partition(".")[0]:
+        yield Finding(
+            rule="torch-companion-build",
+            kind="gpu-stack",
+            severity="error",
+            package=item.requirement.name,
+            summary=f"{item} is built for CUDA {theirs}, and {core} for {'CPUs' if ours == 'cpu' else f'CUDA {ours}'}.",
+            evidence=(item.evidence, core.evidence),
+            fixes=("Take the same build of both.",),
+        )
+
+
+def _with_each_other(vision: Item, audio: Item) -> Iterator[Finding]:
+    for item in (vision, audio):
+        if not item.from_pypi or not _pins_torch(item) or torch.oldest_torch_for(item.name, item.version or ""):
+            return
+    first, second = _torches_for(vision), _torches_for(audio)
+    if first and second and not set(first) & set(second):
+        known = torch.release(first[-1])
+        wanted = known.companions.get("torchaudio") if known else None
+        yield Finding(
+            rule=RULE,
+            kind="resolve",
+            package="torchaudio",
+            summary=f"{vision} needs torch {first[-1]}, and {audio} needs torch {second[-1]}.",
+            evidence=(audio.evidence, vision.evidence),
+            fixes=(f"Use torchaudio {wanted}.",) if wanted else (),
+        )
+
+
+def _unknown(core: Item, item: Item) -> Finding:
+    return Finding(
+        rule="version-unknown",
+        kind="resolve",
+        severity="note",
+        package=item.requirement.name,
+        summary=f"{item} is not in the tables, so whether it goes with {core} was not checked.",
+        evidence=(item.evidence,),
+    )
+
+
+def _build_of(item: Item) -> str | None:
+    build = item.local or item.requirement.build or ""
+    return cuda_in(build) or ("cpu" if "cpu" in build else None)
+
+
+def _full(version: str) -> tuple[int, ...]:
+    return (*numbers(version), 0, 0)[:3]

@@ -1,0 +1,49 @@
+"""`stackmend check`"""
+
+from pathlib import Path
+
+import click
+
+from stackmend.cli.target_options import channel_map_option, target_options
+from stackmend.report.check import check_document, check_lines
+from stackmend.report.terminal import show
+from stackmend.workflows.check import check
+from stackmend.workflows.target import choose_target
+
+
+@click.command("check")
+@click.argument("spec", type=click.Path(path_type=Path))
+@click.option("--offline", is_flag=True, help="Use only the built-in tables; ask no index or channel.")
+@click.option("--python", metavar="VERSION", help="The Python to check for. Default: the spec's.")
+@target_options
+@click.option("--extra", "extras", multiple=True, metavar="NAME", help="Check this extra too.")
+@click.option("--group", "groups", multiple=True, metavar="NAME", help="Check this dependency group too.")
+@channel_map_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+def command(
+    spec: Path,
+    offline: bool,
+    python: str | None,
+    target_file: Path | None,
+    gpu: str | None,
+    driver: str | None,
+    extras: tuple[str, ...],
+    groups: tuple[str, ...],
+    channel_map: dict[str, str],
+    as_json: bool,
+) -> None:
+    """Find trouble in SPEC before anything is installed.
+
+    Exits with 1 if it finds an error.
+
+    \b
+    Example:
+      stackmend check requirements.txt --gpu V100 --driver 535.104
+    """
+    target = choose_target(target_file, gpu, driver, python)
+    checked = check(spec, target, offline=offline, extras=extras, groups=groups, channel_map=channel_map)
+    if as_json:
+        click.echo(check_document(checked.spec, target, checked.findings))
+    else:
+        show(check_lines(checked.spec, target, checked.findings, offline=offline))
+    raise SystemExit(1 if any(finding.severity == "error" for finding in checked.findings) else 0)

@@ -1,0 +1,19 @@
+"""`stackmend target`"""
+
+import click
+
+from stackmend.workflows.target import choose_target, describe
+
+
+@click.command("target")
+def command() -> None:
+    """Print this machine as a file for --target.
+
+    Run it where the environment will run, and use the file where it is built.
+
+    \b
+    Example:
+      srun --gpus 1 stackmend target > gpu-node.json
+      stackmend check requirements.txt --target gpu-node.json
+    """
+    click.echo(describe(choose_target()))

@@ -1,0 +1,45 @@
+"""The options that say where an environment must run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option(
+        "--target",
+        "target_file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Where it must run, as `stackmend target` printed it there. Default: this machine.",
+    ),
+    click.option("--gpu", metavar="MODEL", help="The target's GPU, such as V100, 8.0 or none; several with commas."),
+    click.option("--driver", metavar="VERSION", help="The target's NVIDIA driver, such as 535.104."),
+)
+
+
+def target_options(command: Command) -> Command:
+    """Adds the parameters `target_file`, `gpu` and `driver`, for `workflows.target.choose_target`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values]
+    if not all(old and equals for old, equals, _ in pairs):
+        raise click.BadParameter("expected OLD=NEW, such as pytorch=conda-forge")
+    return {old: new for old, _, new in pairs}
+
+
+channel_map_option = click.option(
+    "--channel-map",
+    multiple=True,
+    metavar="OLD=NEW",
+    callback=_pairs,
+    envvar="STACKMEND_CHANNEL_MAP",
+    help="Use the conda channel NEW in place of OLD. OLD may be '*'; an empty NEW drops it.",
+)

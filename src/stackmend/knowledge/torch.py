@@ -1,0 +1,162 @@
+"""torch's releases, their companions, and which of their builds suits a target."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from stackmend.knowledge import gpu
+from stackmend.knowledge.gpu import numbers
+from stackmend.knowledge.tables import table
+from stackmend.model.target import Target
+
+COMPANIONS = ("torchvision", "torchaudio")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TorchRelease:
+    version: str
+    companions: dict[str, str]
+    pythons: tuple[str, str]  # the oldest and the newest
+    cudas: tuple[str, ...]
+    pypi_cuda: str
+
+    def takes_python(self, python: str) -> bool:
+        return numbers(self.pythons[0]) <= numbers(python)[:2] <= numbers(self.pythons[1])
+
+    def takes_glibc(self, glibc: str) -> bool:
+        return numbers(glibc) >= (2, 28) or numbers(self.version) < numbers(_wheels("glibc-2-28-from"))
+
+    def cuda_on_pypi(self, target: Target) -> str | None:
+        """`None` where PyPI's wheel is a CPU build."""
+        has_cuda = target.machine == "x86_64" or numbers(self.version) >= numbers(_wheels("arm-cuda-from"))
+        return self.pypi_cuda if has_cuda and target.system == "linux" else None
+
+    def capabilities(self, cuda: str) -> tuple[str, str]:
+        """The lowest and highest compiled into that build."""
+        rows = table("torch")["wheels"]["capabilities"]
+        fitting = [row for row in rows if numbers(cuda) >= numbers(row[0]) and numbers(self.version) >= numbers(row[1])]
+        *_, lowest, highest = (fitting or rows[:1])[-1]
+        return lowest, highest
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class TorchChoice:
+    version: str | None  # the release that this is about; `None` where the tables do not know it
+    build: str | None  # "cpu" or such as "cu126"; `None` where none suits the GPU, or the release is unknown
+    pypi_build: str | None  # what PyPI's wheel of that release is
+    pypi_objection: str | None  # why that wheel cannot use the target's GPU
+    newest_on_pypi: str | None  # the newest torch whose PyPI wheel suits the target
+
+
+@cache
+def releases() -> tuple[TorchRelease, ...]:
+    """Oldest first."""
+    return tuple(
+        TorchRelease(
+            version=f"{series}.{patch}",
+            companions={"torchvision": vision} | ({"torchaudio": audios.split()[patch]} if audios else {}),
+            pythons=tuple(pythons.split()),
+            cudas=tuple(cudas.split()),
+            pypi_cuda=pypi_cuda,
+        )
+        for series, (visions, audios, pythons, cudas, pypi_cuda) in table("torch")["series"].items()
+        for patch, vision in enumerate(visions.split())
+    )
+
+
+def series_of(version: str) -> list[TorchRelease]:
+    return [known for known in releases() if numbers(known.version)[:2] == (*numbers(version), 0)[:2]]
+
+
+def release(version: str) -> TorchRelease | None:
+    """A patch release that the tables lack is taken to be built like the last of its series."""
+    series = series_of(version)
+    return next(
+        (known for known in series if numbers(known.version) == numbers(version)), series[-1] if series else None
+    )
+
+
+def installable(target: Target, python: str | None = None) -> list[TorchRelease]:
+    """The releases with a wheel on PyPI for the target's Python and glibc, where those are known."""
+    python = python or target.python
+    return [
+        known
+        for known in releases()
+        if known.version not in table("torch")["wheels"]["not-on-pypi"]
+        and (not python or known.takes_python(python))
+        and (not target.glibc or known.takes_glibc(target.glibc))
+    ]
+
+
+def oldest_torch_for(companion: str, version: str) -> str | None:
+    """For versions of torchvision and torchaudio that take every torch from some release on."""
+    since, oldest = table("torch")["open-ended"][companion]
+    return str(oldest) if (*numbers(version), 0, 0)[:3] >= numbers(since) else None
+
+
+def objection(known: TorchRelease, cuda: str | None, target: Target) -> str | None:
+    """Why that build of it cannot use the target's GPUs, as far as the tables tell."""
+    if cuda is None:
+        return "is a CPU build"
+    lowest, highest = known.capabilities(cuda)
+    newest_known = max(numbers(capability) for capability in table("gpu")["capability"])[0]
+    for capability in gpu.capabilities(target):
+        # Code for X.y runs on every later X.z; and of GPUs newer than the tables, only old builds can be ruled out.
+        too_new = numbers(highest)[0] < min(numbers(capability)[0], newest_known)
+        if too_new or numbers(capability) < numbers(lowest):
+            return f"has kernels for compute capability {lowest} to {highest}, and the GPU is {capability}"
+    needed = gpu.lowest_driver(cuda)
+    if target.driver and needed and not gpu.driver_reaches(target.driver, needed):
+        return f"needs driver {needed} or newer, and the target has {target.driver}"
+    return None
+
+
+def suitable_cudas(known: TorchRelease, target: Target) -> list[str]:
+    """Best first: the newest that the driver fully supports, then those that it runs with fewer features."""
+    ceiling = numbers(gpu.newest_cuda(target) or "")
+    suitable = [cuda for cuda in known.cudas if not objection(known, cuda, target)]
+    supported = [cuda for cuda in suitable if numbers(cuda) <= ceiling]
+    return supported[::-1] + [cuda for cuda in suitable if cuda not in supported]
+
+
+def build_name(cuda: str | None) -> str:
+    return f"cu{cuda.replace('.', '')}" if cuda else "cpu"
+
+
+def build_for(torch_version: str | None, target: Target) -> TorchChoice:
+    """Which build to take. With no version, it is about the newest release for the target's Python and glibc."""
+    has_gpu = bool(target.gpus or target.driver)
+    candidates = installable(target)
+    fitting = [known for known in candidates if not has_gpu or not objection(known, known.cuda_on_pypi(target), target)]
+    newest = fitting[-1].version if fitting else None
+    known = release(torch_version) if torch_version else next(reversed(candidates), None)
+    if not known:
+        build = None if has_gpu else "cpu"
+        return TorchChoice(version=None, build=build, pypi_build=None, pypi_objection=None, newest_on_pypi=newest)
+    on_pypi = known.cuda_on_pypi(target)
+    against = objection(known, on_pypi, target) if has_gpu else None
+    cudas = [None] if not has_gpu else suitable_cudas(known, target) if against else [on_pypi]
+    return TorchChoice(
+        version=known.version,
+        build=build_name(cudas[0]) if cudas else None,
+        pypi_build=build_name(on_pypi),
+        pypi_objection=against,
+        newest_on_pypi=newest,
+    )
+
+
+def arch_list(target: Target) -> str | None:
+    """TORCH_CUDA_ARCH_LIST for the target, such as "7.0;8.0"."""
+    return ";".join(gpu.capabilities(target)) or None
+
+
+def cuda_extensions() -> list[str]:
+    return str(table("torch")["extensions"]["names"]).split()
+
+
+def capability_floors() -> dict[str, tuple[str, str]]:
+    """For packages that need a recent GPU: from which version on, and the lowest compute capability."""
+    return {name: tuple(row) for name, row in table("torch")["extensions"]["lowest-capability"].items()}
+
+
+def _wheels(key: str) -> str:
+    return str(table("torch")["wheels"][key])

@@ -1,0 +1,53 @@
+"""What `check` found."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from stackmend.model.finding import Finding
+from stackmend.model.spec import Spec
+from stackmend.model.target import Target
+from stackmend.report.json import document, finding_fields
+from stackmend.report.terminal import finding_lines, paint
+
+
+def check_document(spec: Spec, target: Target, findings: Sequence[Finding]) -> str:
+    requirements = [
+        {
+            "name": item.name,
+            "version": item.version,
+            "group": item.group,
+            "line": item.origin.line,
+            "file": str(item.origin.path),
+            "ecosystem": item.ecosystem,
+        }
+        for item in spec.requirements
+    ]
+    return document(
+        format=spec.format,
+        python=spec.python,
+        target=asdict(target),
+        requirements=requirements,
+        findings=[finding_fields(finding) for finding in findings],
+    )
+
+
+def check_lines(spec: Spec, target: Target, findings: Sequence[Finding], *, offline: bool) -> list[str]:
+    lines = [line for finding in findings for line in (*finding_lines(finding, str(spec.path)), "")]
+    counts = {severity: sum(finding.severity == severity for finding in findings) for severity in ("error", "warning")}
+    verdict = ", ".join(_count(count, severity) for severity, count in counts.items() if count) or "No trouble found"
+    colour = "red" if counts["error"] else "yellow" if counts["warning"] else "green"
+    subject = f" in {spec.path} ({spec.format}, {_count(len(spec.requirements), 'requirement')}){_for(target)}."
+    lines.append(paint(verdict, colour, bold=True) + paint(subject))
+    if offline:
+        lines.append(paint("Offline: whether these packages and their wheels exist was not checked.", dim=True))
+    return lines
+
+
+def _for(target: Target) -> str:
+    parts = [gpu.model for gpu in target.gpus]
+    parts += [f"{name} {value}" for name, value in (("driver", target.driver), ("Python", target.python)) if value]
+    return f", for {', '.join(parts)}" if parts else ""
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,140 @@
+"""What this machine is."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from stackmend.model.target import Gpu, Target
+
+_DRIVER_FILES = ("/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg")  # the last is WSL's
+_MPI_TOOLS = {"openmpi": ("ompi_info",), "intel": ("impi_info", "mpiicc"), "mpich": ("mpichversion", "mpiexec.hydra")}
+_SECONDS = 20  # nvidia-smi hangs where a GPU has fallen off the bus
+
+
+def detect_target(*, quick: bool = False) -> Target:
+    """Python is left open, since a build chooses it.
+
+    `quick` leaves out the compilers. It starts no process, unless nvidia-smi is there and NVIDIA's library is not.
+    """
+    gpus, driver = _gpus_by_nvml() or _gpus_by_smi()
+    return Target(
+        system=sys.platform,
+        machine=os.uname().machine,
+        glibc=_glibc(),
+        gpus=tuple(dict.fromkeys(gpus)),
+        driver=driver,
+        gcc=None if quick else _version_of("gcc", "-dumpfullversion", "-dumpversion", pattern=r"^(\d[\d.]*)$"),
+        nvcc=None if quick else _version_of(_nvcc(), "--version", pattern=r"release (\d+\.\d+)"),
+        mpi=_site_mpi(),
+    )
+
+
+def memory_bytes(root: Path = Path("/")) -> int:
+    """The most that this process may use: the machine's memory, or less under a container's or a job's limit."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits(root)]
+    per_node, per_cpu, cpus = (
+        int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    if megabytes := per_node or per_cpu * (cpus or 1):
+        limits.append(megabytes * 2**20)
+    return min(limits)
+
+
+def _cgroup_limits(root: Path) -> list[int]:
+    """Of our group and every group above it."""
+    limits = []
+    for controllers, group in re.findall(r"^\d+:([^:]*):/(.*)$", _text_of(root / "proc/self/cgroup"), re.M):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        texts = (_text_of(root / "sys/fs/cgroup" / mount / folder / name) for folder in (group, *Path(group).parents))
+        limits += [int(text) for text in texts if text.isdecimal()]
+    return limits
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def _glibc() -> str | None:
+    with contextlib.suppress(ValueError, OSError):
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").rpartition(" ")[2] or None
+    return None
+
+
+def _gpus_by_nvml() -> tuple[list[Gpu], str | None] | None:
+    if not any(map(os.path.exists, _DRIVER_FILES)):
+        return None
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        try:
+            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+            gpus = [
+                Gpu(
+                    model=pynvml.nvmlDeviceGetName(handle),
+                    capability="{}.{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
+                )
+                for handle in handles
+            ]
+            return gpus, pynvml.nvmlSystemGetDriverVersion()
+        finally:
+            pynvml.nvmlShutdown()
+    except pynvml.NVMLError:
+        return None
+
+
+def _gpus_by_smi() -> tuple[list[Gpu], str | None]:
+    # Drivers before 510 do not know `compute_cap`.
+    for fields in ("name,compute_cap,driver_version", "name,driver_version"):
+        output = _output_of("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader")
+        if rows := re.findall(r"^([^,\n]+), *(?:(?:(\d+\.\d+)|\[.*\]), *)?(\d+(?:\.\d+)+) *$", output, re.M):
+            return [Gpu(model=model, capability=capability or None) for model, capability, _ in rows], rows[0][2]
+    return [], None
+
+
+def _nvcc() -> str:
+    """The one that torch's extensions would use."""
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    return f"{home}/bin/nvcc" if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
+
+
+def _site_mpi() -> str | None:
+    if os.environ.get("CRAY_MPICH_DIR"):
+        return "mpich"
+    # An activated environment's MPI is not the site's.
+    own = [os.environ[name] + os.sep for name in ("CONDA_PREFIX", "VIRTUAL_ENV") if os.environ.get(name)]
+    folders = [folder for folder in os.get_exec_path() if not folder.startswith(tuple(own))]
+    found = next(
+        filter(None, (shutil.which(name, path=os.pathsep.join(folders)) for name in ("mpicc", "mpiexec"))), None
+    )
+    if not found:
+        return None
+    program = Path(found).resolve()
+    if re.search(r"opal_wrapper|orterun|prterun|openmpi", program.name):
+        return "openmpi"
+    if "mpich" in program.name:
+        return "mpich"
+    return next((mpi for mpi, tools in _MPI_TOOLS.items() if any(program.with_name(t).exists() for t in tools)), None)
+
+
+def _version_of(*argv: str, pattern: str) -> str | None:
+    found = re.search(pattern, _output_of(*argv), re.M)
+    return found[1] if found else None
+
+
+def _output_of(*argv: str) -> str:
+    if not shutil.which(argv[0]):
+        return ""
+    from stackmend.system.process import run
+
+    ran = run(argv, timeout=_SECONDS)
+    return ran.output if ran.ok else ""
