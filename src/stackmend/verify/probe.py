@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stackmend.verify.trial import Trial
 
 Stage = Literal["installation", "compute", "gpu", "collectives", "training"]  # in the order in which they run
+LOG_BREAK = "\n\f\n"  # between the logs of failures that have different causes
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +39,7 @@ class Probe:
     applies_to: tuple[str, ...] = ()  # top-level modules, of which one must be installed; none means always
     quick: bool = False  # runs after every build: it is cheap, or its package can import and yet be of no use
     builds_on: tuple[str, ...] = ()  # earlier probes, whose failure this one would only repeat
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,9 @@
 """Chooses the probes that apply to an environment, and runs them."""
 
+import tempfile
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from stackmend.model.errors import InputError
 from stackmend.model.probe import ProbeResult
@@ -28,22 +31,38 @@ def run_probes(
     known = [probe.name for probe in all_probes()]
     if unknown := [name for name in (*(names or ()), *skip) if name not in known]:
         raise InputError(f"there is no probe named {unknown[0]!r}; the probes are {', '.join(known)}")
-    trial = Trial(environment, ranks, timeout)
+    wanted = [name for name in (known if names is None else names) if name not in skip]
+    chosen = [probe for probe in all_probes() if probe.name in wanted and (probe.quick or not quick_only)]
     failed: set[str] = set()
-    for probe in all_probes():
-        if probe.name in skip or (quick_only and not probe.quick) or (names is not None and probe.name not in names):
-            continue
-        if probe.applies_to and not any(map(trial.provider, probe.applies_to)):
-            if names is not None:
-                yield ProbeResult(probe.name, "skipped", f"{' or '.join(probe.applies_to)} is not installed")
-            continue
-        result = _result(probe, trial, failed)
-        if result.status == "failed":
-            failed.add(probe.name)
-        yield result
+    with _bytecode_kept_aside(environment) as probed:
+        trial = Trial(probed, ranks, timeout)
+        for probe in chosen:
+            if names is not None or _applies(probe, trial):
+                result = _result(probe, trial, failed)
+                failed |= {probe.name} if result.status == "failed" else set()
+                yield result
+
+
+@contextmanager
+def _bytecode_kept_aside(environment: Environment) -> Iterator[Environment]:
+    """uv installs no bytecode and we may leave none, so each process would compile the whole of torch again."""
+    can_redirect = not environment.python_version.startswith(("3.6.", "3.7."))
+    by_uv = (found.text("INSTALLER").strip() == "uv" for found in environment.distributions.values())
+    if not (environment.variables.get("PYTHONDONTWRITEBYTECODE") and can_redirect and any(by_uv)):
+        yield environment
+        return
+    with tempfile.TemporaryDirectory(prefix="stackmend-") as folder:
+        aside = {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        yield replace(environment, variables={**environment.variables, **aside})
+
+
+def _applies(probe: Probe, trial: Trial) -> bool:
+    return not probe.applies_to or any(map(trial.provider, probe.applies_to))
 
 
 def _result(probe: Probe, trial: Trial, failed: Collection[str]) -> ProbeResult:
+    if not _applies(probe, trial):
+        return ProbeResult(probe.name, "skipped", f"{' or '.join(probe.applies_to)} is not installed")
     if earlier := next((name for name in probe.builds_on if name in failed), None):
         return ProbeResult(probe.name, "skipped", f"the {earlier} probe failed first")
     try:

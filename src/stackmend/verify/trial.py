@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stackmend.model.tracebacks import last_error
+from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.system.distributions import Distribution
 from stackmend.system.process import Ran
 from stackmend.verify.environment import PAYLOADS, Environment
@@ -32,6 +32,9 @@ _FOR_EVERY_PAYLOAD = {
     "NCCL_IB_DISABLE": "1",
     "HF_HUB_OFFLINE": "1",
 }
+_OTHER_INTERFACE = re.compile(
+    r"AttributeError: '[\w.]+' object has no attribute|TypeError: .*unexpected keyword argument"
+)
 _HUNG = re.compile(r"^Timeout \(\d+:.*\)!$", re.MULTILINE)  # faulthandler's first line
 
 
@@ -56,7 +59,10 @@ class Job:
             if "skipped" in answer:
                 raise Skipped(answer["skipped"])
         if len(answers) < self.expected:
-            raise self.failure()
+            failure = self.failure()
+            if _OTHER_INTERFACE.match(failure.detail) and Path(frame_files(failure.log)[0]).parent == PAYLOADS:
+                raise Skipped(f"the probe does not know this version's interface ({failure.detail})")
+            raise failure
         return answers
 
     def failure(self) -> Failed:
@@ -127,6 +133,8 @@ class Trial:
             argv += ["launched" if launcher else str(ranks), PAYLOADS / f"{payload}.py", *arguments]
             ran = environment.run(argv, timeout=self.timeout + GRACE, variables=variables, cwd=home)
             logs = sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)
+            for log in logs:  # LLVM's OpenMP leaves this behind a process that ends abruptly, as ours do
+                Path(f"/dev/shm/__KMP_REGISTERED_LIB_{log.stem}_{os.getuid()}").unlink(missing_ok=True)
             return Job(ran, tuple(map(_read_rank, logs)), ranks, self.timeout)
 
     def which(self, *programs: str) -> Path | None:

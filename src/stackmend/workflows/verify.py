@@ -9,6 +9,7 @@ from stackmend.model.probe import ProbeResult
 from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.verify import run_probes
 from stackmend.verify.environment import Environment
+from stackmend.verify.probe import LOG_BREAK
 from stackmend.verify.run import TIMEOUT as TIMEOUT
 from stackmend.verify.user_test import run_test
 
@@ -43,24 +44,28 @@ def findings_of(results: Iterable[ProbeResult]) -> list[Finding]:
 def explained(result: ProbeResult, environment: Environment) -> ProbeResult:
     if result.status != "failed" or any(finding.severity == "error" for finding in result.findings):
         return result
+    causes = [_cause(log, result, environment) for log in result.log.split(LOG_BREAK)]
+    return replace(result, findings=(*causes, *result.findings))
+
+
+def _cause(log: str, result: ProbeResult, environment: Environment) -> Finding:
     from stackmend.diagnose import diagnose_text
 
-    errors = (finding for finding in diagnose_text(result.log).findings if finding.severity == "error")
-    package = next(filter(None, map(environment.owner_of_file, frame_files(result.log))), None)
-    cause = next(errors, None) or _undiagnosed(result, package)
-    # The reader has no such log to count lines in.
-    evidence = tuple(Evidence(0, item.text) for item in cause.evidence)
-    cause = replace(cause, evidence=evidence, fixes=cause.fixes or (_general_fix(result, package),))
-    return replace(result, findings=(cause, *result.findings))
-
-
-def _undiagnosed(result: ProbeResult, package: str | None) -> Finding:
-    return Finding(
+    is_users = result.name == "test"  # what calls a package in any other log is a probe, not the user's code
+    errors = [finding for finding in diagnose_text(log).findings if finding.severity == "error"]
+    package = next(filter(None, map(environment.owner_of_file, frame_files(log))), None)
+    undiagnosed = Finding(
         rule="probe-failed",
-        kind="user-code" if result.name == "test" else "import",
-        package=package,
+        kind="user-code" if is_users else "import",
         summary=f"{result.name}: {result.detail}",
-        evidence=(Evidence(0, line),) if (line := last_error(result.log)) else (),
+        evidence=(Evidence(0, line),) if (line := last_error(log)) else (),
+    )
+    cause = next((finding for finding in errors if is_users or finding.kind != "user-code"), undiagnosed)
+    return replace(
+        cause,
+        package=cause.package or package,
+        evidence=tuple(Evidence(0, item.text) for item in cause.evidence),  # there is no file to count lines in
+        fixes=cause.fixes or (_general_fix(result, package),),
     )
 
 

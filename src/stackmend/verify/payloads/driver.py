@@ -34,9 +34,11 @@ def run_rank(folder: str, seconds: float, payload: str, arguments: "list[str]") 
         with open(payload, "rb") as source:
             exec(compile(source.read(), payload, "exec"), vars(module))
         report = json.dumps({"answer": module.main(*arguments), "libraries": loaded_libraries()})
-    except BaseException:
+    except BaseException as error:
+        import traceback
+
         sys.stdout.flush()
-        sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
         sys.stderr.flush()
         os._exit(1)  # a normal exit would wait in MPI_Finalize for ranks that are waiting for this one
     with open(stem + ".part", "w") as file:

@@ -25,7 +25,7 @@ def torch_run() -> "dict[str, object]":
 def tensorflow_build() -> "dict[str, object]":
     import tensorflow as tf
 
-    facts = getattr(tf.sysconfig, "get_build_info", dict)()
+    facts = tf.sysconfig.get_build_info() if hasattr(tf.sysconfig, "get_build_info") else {}
     return {"cuda": tf.test.is_built_with_cuda(), "architectures": list(facts.get("cuda_compute_capabilities", []))}
 
 

@@ -37,7 +37,7 @@ def main(framework: str, mode: str = "") -> "dict[str, object]":
     if not hasattr(hvd, "init"):  # Horovod prints why its extension did not load, and carries on without it
         importlib.import_module("horovod.{}.mpi_ops".format(framework))
     if mode == "alone":
-        return {"mpi": bool(hvd.mpi_built()), "gloo": bool(hvd.gloo_built())}
+        return {"mpi": bool(hvd.mpi_built())}
     hvd.init()
     total, weight = (torch_step if framework == "torch" else tensorflow_step)(hvd.rank())
     return {"world": hvd.size(), "sum": total, "weight": weight}

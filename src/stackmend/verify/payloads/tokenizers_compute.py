@@ -2,7 +2,7 @@
 
 import json
 
-TOKENIZER = {
+TOKENIZER: "dict[str, object]" = {
     "version": "1.0",
     "truncation": None,
     "padding": None,
@@ -27,4 +27,7 @@ def main() -> "dict[str, object]":
     # The saved form has changed less between releases than the classes have.
     with open("tokenizer.json", "w") as file:
         json.dump(TOKENIZER, file)
-    return {"values": list(Tokenizer.from_file("tokenizer.json").encode("Mend stacks now").ids)}
+    tokenizer = Tokenizer.from_file("tokenizer.json")
+    if hasattr(tokenizer, "compile"):  # from 1.0
+        tokenizer = tokenizer.compile()
+    return {"values": [int(token) for token in tokenizer.encode("Mend stacks now").ids]}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from stackmend.model.finding import Finding
 from stackmend.verify.dependencies import check_dependencies
 from stackmend.verify.environment import Environment
-from stackmend.verify.probe import Failed, Passed, Probe
+from stackmend.verify.probe import Failed, Passed, Probe, counted
 from stackmend.verify.trial import Trial
 
 
@@ -15,7 +15,9 @@ def check(trial: Trial) -> Passed:
         more = f", and {len(errors) - 1} more" if errors[1:] else ""
         raise Failed(errors[0].summary + more, *findings)
     but = f", but for {len(findings)} that conda chose to leave out" if findings else ""
-    return Passed(f"the requirements of {len(trial.environment.distributions)} packages are met{but}", tuple(findings))
+    return Passed(
+        f"the requirements of {counted(len(trial.environment.distributions), 'package')} are met{but}", tuple(findings)
+    )
 
 
 def _weighed(finding: Finding, environment: Environment) -> Finding:

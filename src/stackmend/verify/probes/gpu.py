@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stackmend.model.finding import Finding
 from stackmend.verify.answers import SUM_OF_SQUARE, expect_values
 from stackmend.verify.gpus import Device, visible_devices
-from stackmend.verify.probe import Failed, Passed, Probe, Skipped
+from stackmend.verify.probe import Failed, Passed, Probe, Skipped, counted
 from stackmend.verify.trial import Trial
 
 FRAMEWORKS = ("torch", "tensorflow", "jax")
@@ -22,7 +22,7 @@ def check(trial: Trial) -> Passed:
         _expect_covered(trial, name, builds[name]["architectures"], devices)
         _expect_kernels(trial, name, devices)
     names = ", ".join(dict.fromkeys(device.name for device in devices))
-    detail = f"{', '.join(map(trial.label, for_cuda))}: a kernel ran on each of {len(devices)} GPU(s): {names}"
+    detail = f"{', '.join(map(trial.label, for_cuda))}: a kernel ran on {counted(len(devices), 'GPU')}: {names}"
     return Passed(detail if len(for_cuda) == len(builds) else f"{detail}; {unchecked}")
 
 
@@ -39,7 +39,7 @@ def _expect_kernels(trial: Trial, name: str, devices: Sequence[Device]) -> None:
     job = trial.start("gpu_kernels", name, "run")
     values = job.answers()[0]["values"]
     if len(values) < len(devices):
-        detail = f"the driver offers {len(devices)} GPU(s), but {trial.label(name)} can use {len(values)}"
+        detail = f"the driver offers {counted(len(devices), 'GPU')}, but {trial.label(name)} can use {len(values)}"
         fix = f"Install the CUDA and cuDNN libraries that this build of {name} needs, in versions that the driver runs."
         raise _failure("gpu-not-usable", name, detail, fix, log=job.ranks[0].log)
     expect_values(name, values, [SUM_OF_SQUARE] * len(values))

@@ -21,7 +21,8 @@ def check(trial: Trial) -> Passed:
 def _start(trial: Trial, framework: str) -> Job:
     if trial.ask("horovod_step", framework, "alone")["mpi"]:
         return launch(trial, "horovod_step", framework)
-    raise Skipped("built without MPI; Horovod's own launcher would listen on every network interface")
+    horovodrun = [str(trial.which("horovodrun") or "horovodrun"), "--gloo"]  # with one host, it picks loopback
+    return trial.start("horovod_step", framework, ranks=trial.ranks, launcher=[*horovodrun, "-np", str(trial.ranks)])
 
 
 def _frameworks(trial: Trial) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stackmend.model.finding import Evidence, Finding
 from stackmend.verify.linking import Extension, Lack, extensions_of, lacks, shipped_libraries
-from stackmend.verify.probe import Failed, Passed, Probe, Skipped
+from stackmend.verify.probe import Failed, Passed, Probe, Skipped, counted
 from stackmend.verify.trial import Trial
 
 _OF_A_GPU_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+)\.so")  # absent from a login node, and rightly
@@ -37,8 +37,8 @@ def check(trial: Trial) -> Passed:
     if errors := [finding for finding in findings if finding.severity == "error"]:
         more = f", and {len(errors) - 1} more" if errors[1:] else ""
         raise Failed(errors[0].summary.removesuffix(".") + more, *findings, log=log)
-    but = "; some optional ones do not" if findings else ""
-    return Passed(f"{len(extensions)} extension modules find their libraries{but}", tuple(findings))
+    but = ", but for optional ones" if findings else ""
+    return Passed(f"the libraries of {counted(len(extensions), 'extension module')} are found{but}", tuple(findings))
 
 
 def _suspects(trial: Trial, extensions: Sequence[Extension]) -> Mapping[tuple[str, Lack], list[Extension]]:
