@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from stackmend.diagnose.templates import filled
 from stackmend.knowledge.rule import Rule
 
 FARTHEST = 200
@@ -35,6 +36,8 @@ def match_rule(rule: Rule, texts: Sequence[str], index: int) -> Match | None:
             support.append(other[0])
         elif pattern in rule.near:
             return None
+    if rule.needs and filled(rule.needs, captures) is None:
+        return None
     exact = max(len(phrase) for phrase in rule.phrases if phrase in text)
     return Match(rule, index, captures, tuple(support), max(exact, min(len(found[0]), 80) - len("".join(own.values()))))
 

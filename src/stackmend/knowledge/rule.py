@@ -11,7 +11,20 @@ Role = Literal["cause", "general", "hint", "symptom"]
 
 PLACEHOLDER = r"\{([a-z_]+)(?:\|([a-z_]+))?\}"
 TABLES = ("conda", "apt", "distribution", "last_python")
-CONTEXT = ("package", "version", "requirement", "python", "cuda", "platform", "pip", "rank", "file", "line", "remedy")
+CONTEXT = (
+    "package",
+    "version",
+    "requirement",
+    "python",
+    "cuda",
+    "platform",
+    "pip",
+    "rank",
+    "file",
+    "line",
+    "library",
+    "remedy",
+)
 SHORTEST_PHRASE = 4
 
 
@@ -33,6 +46,7 @@ class Rule:
     unless: tuple[str, ...] = ()
     within: int = 40
     during: str = ""
+    needs: str = ""
     package: str = ""
     package_rule: bool = False
     remedies: tuple[tuple[Edit, ...], ...] = ()
@@ -40,7 +54,7 @@ class Rule:
 
 _REQUIRED = ("kind", "pattern", "summary", "fixes", "checked", "log", "near_miss")
 _TEXTS = ("pattern", "summary", "fixes", "log", "near_miss", "near", "details", "unless")
-_SCALARS = {"checked": str, "within": int, "package": str, "package_rule": bool}
+_SCALARS = {"checked": str, "within": int, "needs": str, "package": str, "package_rule": bool}
 _CHOICES = {"kind": get_args(Kind), "role": get_args(Role), "severity": get_args(Severity), "during": ("build", "run")}
 
 

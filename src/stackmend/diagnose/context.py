@@ -1,0 +1,95 @@
+"""What a log tells about its setting: the package being built, the Docker step, Python, platform and CUDA."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+_NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)"
+_CHOSEN = re.compile(rf"(?:Collecting|Obtaining) {_NAME}(?:\[[^\]]*\])?(?:==(?P<version>[\w.+!]+))?(?![\w+:])")
+_BUILDING = re.compile(
+    rf"(?:Building (?:wheel|editable) for|Running setup\.py (?:install|bdist_wheel|develop) for) {_NAME}"
+    r"|(?:error: )?Failed to (?:download and )?build:? `(?P<uv>[\w.-]+)(?:==(?P<version>[\w.+!]+))?"
+    r"|Getting requirements to build|Preparing (?:wheel |editable )?metadata|Installing build dependencies"
+    r"|(?:python )?setup\.py egg_info|Running command |running (?:egg_info|bdist_wheel|build|dist_info)"
+    r"|ERROR: Command errored out|Complete output |error: subprocess-exited|The Meson build system"
+)
+_BUILT = ("Successfully installed", "Successfully built", "Installed ", "Created wheel for")
+_FACTS = {
+    "python": (
+        r"Using C?Python (\d\.\d+)",
+        r"\(python (\d\.\d+)\)",
+        r"/python(\d\.\d+)/",
+        r"-py(\d\.\d+)\.egg",
+        r"\\Python(\d)(\d+)",
+        r"-cp(\d)(\d+)-cp",
+        r"cpython-(\d)(\d+)",
+    ),
+    "cuda": (r"CUDA [Vv]ersion:? \(?(\d+\.\d+)", r"\+cu(\d\d)(\d)", r"/(?:cuda-|CUDA/)(\d+\.\d+)"),
+}
+_PLATFORMS = {
+    "windows": ("win_amd64", "win-amd64", ":\\Users\\", "\\site-packages"),
+    "macos": ("macosx", "/Users/", "/opt/homebrew"),
+    "linux": ("linux", "/usr/", "/home/"),
+}
+
+PHRASES = ("Collecting ", "Building wheel for ", "Running setup.py ", "Step ")
+
+
+class Activity(NamedTuple):
+    package: str = ""
+    version: str = ""
+    building: bool = False
+    docker_step: str = ""
+
+
+def normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+class Context:
+    def __init__(self, texts: Sequence[str], whole: str) -> None:
+        self._whole = whole
+        self._starts, self._activities = [-1], [Activity()]
+        self._versions: dict[str, str] = {}
+        for index, text in enumerate(texts):
+            if (activity := self._next(self._activities[-1], text)) is not self._activities[-1]:
+                self._starts.append(index)
+                self._activities.append(activity)
+
+    def _next(self, now: Activity, text: str) -> Activity:
+        if found := _CHOSEN.match(text):
+            name = normalised(found["name"])
+            self._versions[name] = found["version"] or ""
+            return Activity(name, self._versions[name], False, now.docker_step)
+        if found := _BUILDING.match(text):
+            name = normalised(found["name"] or found["uv"] or now.package)
+            return Activity(name, found["version"] or self._versions.get(name, ""), True, now.docker_step)
+        if text.startswith(("Downloading ", "Using cached ", "Processing ")):
+            archive = re.search(r"([\w.-]+)-(\d[\w.+!]*)\.(?:tar\.\w+|zip)\b", text[:400])
+            if archive:
+                self._versions[normalised(archive[1])] = archive[2]
+                return Activity(normalised(archive[1]), archive[2], False, now.docker_step)
+        if text.startswith(_BUILT):
+            return Activity(docker_step=now.docker_step)
+        step = text.startswith(("Step ", "[")) and re.match(
+            r"(?:Step |\[(?:\S+ +)?)(\d+)/(\d+)(?: :|\]) [A-Z]{3,} ", text
+        )
+        return Activity(docker_step=f"{step[1]} of {step[2]}") if step else now
+
+    def at(self, index: int) -> Activity:
+        return self._activities[bisect_right(self._starts, index) - 1]
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        facts = {"pip": "uv pip" if self._is_uv() else "pip"}
+        for name, patterns in _FACTS.items():
+            if found := next(filter(None, (re.search(pattern, self._whole) for pattern in patterns)), None):
+                facts[name] = ".".join(found.groups())
+        platforms = (name for name, signs in _PLATFORMS.items() if any(sign in self._whole for sign in signs))
+        return facts | {"platform": next(platforms, "")}
+
+    def _is_uv(self) -> bool:
+        signs = (" environment at: ", "No solution found when", "Failed to build `", "Using CPython ")
+        return any(sign in self._whole for sign in signs) and "Collecting " not in self._whole

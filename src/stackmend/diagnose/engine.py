@@ -1,0 +1,120 @@
+"""From a log's lines to its outcome and findings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from stackmend.diagnose.findings import evidence, finding_for, from_match
+from stackmend.diagnose.lines import Line
+from stackmend.diagnose.log import Log
+from stackmend.diagnose.marks import Mark
+from stackmend.diagnose.outcome import ending
+from stackmend.diagnose.ranking import last_failure, ranked
+from stackmend.diagnose.suspects import CAUSE, ERROR_LINE, GENERAL, Suspect, matches_in, suspects_in
+from stackmend.knowledge.rulebook import load_rules
+from stackmend.model.explanation import Outcome
+from stackmend.model.finding import Finding
+
+_MOST_ERRORS, _MOST_REMARKS, _MOST_SECTIONS = 4, 6, 50
+_HEADING = r"==> .+ <==$|\(partial\) EasyBuild log for failed build of (?:\S*/)?(?P<build>(?P<name>\S+?)-\d\S*)\.eb"
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()  # the root cause first
+    summary: str = ""  # about the log as a whole: what was achieved, or where it stops
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    package_rules: bool = True
+    known_failure: bool = False
+    mid_line: bool = False  # the text does not end with a newline
+
+
+def diagnose_lines(lines: Sequence[Line], options: Options) -> Diagnosis:
+    if not lines:
+        return Diagnosis("failed" if options.known_failure else "unknown", summary="The log has no text.")
+    parts = [_diagnose_section(section, options) for section in _sections(lines)]
+    if len(parts) == 1:
+        return parts[0]
+    distinct = {finding.summary: finding for part in reversed(parts) for finding in reversed(part.findings)}
+    findings = sorted(reversed(distinct.values()), key=lambda f: (f.severity != "error", f.rule == "cut-off", f.guess))
+    failed = sum(part.outcome == "failed" for part in parts)
+    outcome = next(o for o in ("failed", "incomplete", "succeeded", "unknown") if any(p.outcome == o for p in parts))
+    return Diagnosis(outcome, tuple(findings), f"The file holds several logs, of which {failed or 'none'} failed.")
+
+
+def _sections(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    """One file can hold several logs, each under a heading."""
+    starts = [
+        i for i, line in enumerate(lines) if line.text.startswith(("==> ", "(p")) and re.match(_HEADING, line.text)
+    ]
+    bounds = sorted({0, *starts[-_MOST_SECTIONS:], len(lines)})
+    return (lines[start:end] for start, end in zip(bounds, bounds[1:], strict=False))
+
+
+def _diagnose_section(lines: Sequence[Line], options: Options) -> Diagnosis:
+    log = Log(lines)
+    matches = matches_in(log, load_rules(), options.package_rules)
+    suspects = suspects_in(log, matches)
+    found = (from_match(log, match) for match in matches if match.rule.severity != "error")
+    remarks = list({finding.summary: finding for finding in found}.values())[:_MOST_REMARKS]
+    heading = re.match(_HEADING, log.texts[0])
+    if heading and heading["build"]:
+        return Diagnosis("failed", (*_of_partial_log(log, suspects, heading["build"], heading["name"]), *remarks))
+    if last_failure(log, suspects) is not None or options.known_failure:
+        errors = _errors(log, suspects or [Suspect(len(lines) - 1, ERROR_LINE)])
+        return Diagnosis("failed", (*errors, *remarks), _set_aside(log, suspects, errors[0]))
+    outcome, summary = ending(log, mid_line=options.mid_line)
+    return Diagnosis(outcome, (*_survived(log, suspects), *remarks), summary)
+
+
+def _errors(log: Log, suspects: Sequence[Suspect]) -> list[Finding]:
+    """The root cause, then the causes of other packages' failures."""
+    (best, first), *rest = ranked(log, suspects)
+    others = [suspect for score, suspect in rest if score > 0]
+    errors = [finding_for(log, first, others)]
+    packages = {log.context.at(first.at).package}
+    for score, suspect in rest:
+        activity = log.context.at(suspect.at)
+        if score >= max(best - 22, GENERAL - 4) and activity.building and activity.package not in packages:
+            packages.add(activity.package)
+            errors.append(finding_for(log, suspect, ()))
+    return errors[:_MOST_ERRORS]
+
+
+def _of_partial_log(log: Log, suspects: Sequence[Suspect], build: str, name: str) -> list[Finding]:
+    if telling := [suspect for suspect in suspects if suspect.weight >= ERROR_LINE]:
+        finding = _errors(log, telling)[0]
+        return [replace(finding, package=name.lower(), summary=f"{build}: {finding.summary}")]
+    cut = Finding(
+        rule="cut-off",
+        kind="build-tooling",
+        package=name.lower(),
+        summary=f"{build} failed, but its log is cut off before the cause.",
+        evidence=evidence(log, [0]),
+        fixes=("Explain the whole log: the file that EasyBuild named when the build failed.",),
+    )
+    return [cut]
+
+
+def _survived(log: Log, suspects: Sequence[Suspect]) -> list[Finding]:
+    """A step that failed outright deserves a word even though the work went on."""
+    failed = log.last_marked(Mark.FAILED, Mark.FAILING)
+    causes = [suspect for suspect in suspects if suspect.weight >= CAUSE and suspect.at <= failed]
+    if not (causes := [suspect for suspect in causes if not log.is_probe(suspect.at)]):
+        return []
+    finding = finding_for(log, causes[-1], ())
+    return [replace(finding, severity="warning", summary=f"The work went on after this: {finding.summary}")]
+
+
+def _set_aside(log: Log, suspects: Sequence[Suspect], cause: Finding) -> str:
+    """Say so when alarming lines are harmless, or the reader will chase them."""
+    quoted = {item.text for item in cause.evidence}
+    probes = [s for s in suspects if s.weight >= GENERAL and log.is_probe(s.at) and log.lines[s.at].shown not in quoted]
+    if not probes:
+        return ""
+    count = f"{len(probes)} errors come" if len(probes) > 1 else "One error comes"
+    return f"{count} from harmless configure probes, such as: {evidence(log, [probes[0].at])[0].text.strip()[:120]}"

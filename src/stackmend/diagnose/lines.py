@@ -1,0 +1,78 @@
+"""A log's text as the lines that its tools wrote, without what CI, Docker and launchers put in front of them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from stackmend.diagnose.layout import Numbered, restore_layout
+from stackmend.system.redact import printable
+
+LONGEST = 2000  # no pattern sees more at once, which bounds the time that any of them can take
+_OVERLAP = 300
+_MOST_PREFIXES = 6
+_PREFIX = re.compile(
+    r"""\ *(?:
+      (?:[^\t]{1,80}\t[^\t]{1,120}\t|==\ )?\[?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d[.,\d]*(?:Z|[+-]\d\d:?\d\d)?\]?:?
+        (?:\ \w+\.py:\d+|\ std(?:out|err)\ F)?
+    | \[?\d\d:\d\d:\d\d[.\d]*\]?(?=\ |$)
+    | \#\d+(?:\ \d+\.\d+)?(?=\ |$) | \d+\.\d\d\d?(?=\ [^kMG]|$)                    # BuildKit, and its recap
+    | \[(?:rank|default)(?P<torch>\d+)\]: | \[(?:\d+,)?(?P<mpi>\d+)\]\ ?<std\w+>: | (?P<task>\d{1,4}):(?=\ |$)
+    | \(\w+\ pid=\d+[^)]{0,40}\) | [\w.-]+[-_]\d+\ +\| | (?:node|gpu|worker|nid)[\w-]*\d:(?=\ )
+    | remote: | Step\ \#\d+(?:\ -\ "[^"]*")?: | \#\#\[\w+\] | DEBUG(?:\ util\.py:\d+)?: | \[pipenv[\w.]+\]:
+    | (?P<pytest>E(?=\ \ |\ [\w.]+(?:Error|Exception)|\ assert\ |$))
+    | [×│├╰└][─▶>]* | cause: | >>\ +\d+(?=\ ) | >(?=\ \S)
+    | (?:pip3?|python3?|py|uv|conda|poetry)(?:\.exe)?\ :(?=\ )                      # PowerShell
+    )\ ?""",
+    re.VERBOSE,
+)
+
+
+class Line(NamedTuple):
+    number: int
+    shown: str  # as in the file, less its escape codes
+    text: str  # what patterns see
+    indent: int = 0
+    rank: str = ""
+    from_pytest: bool = False  # one of its `E` lines
+
+
+def read_lines(stretches: Iterable[tuple[int, str]]) -> list[Line]:
+    """The lines of each stretch of text, which comes with the number of its first. Empty ones are left out."""
+    physical = [line for first, text in stretches for line in _physical(first, text)]
+    labelled = sum(bool(re.match(r" *\d{1,4}: ", text)) for _, text in physical[:500])
+    by_task = labelled * 2 > len(physical[:500])  # srun --label; elsewhere a leading number is not a rank
+    lines = (_unwrapped(number, part, by_task) for number, text in restore_layout(physical) for part in _parts(text))
+    return [line for line in lines if line.text and not line.text.isdigit()]
+
+
+def _physical(first: int, text: str) -> Iterator[Numbered]:
+    for number, line in enumerate(text.split("\n" if "\n" in text.rstrip() else "\r"), first):
+        redrawn = line.rstrip("\r").split("\r")
+        # A progress bar redraws its line thousands of times; a message can come before it or break into it.
+        for part in redrawn if len(redrawn) < 8 else [*(p for p in redrawn[:-1] if not _is_bar(p)), redrawn[-1]]:
+            yield number, part if part.isprintable() else printable(part).replace("\xa0", " ").replace("\ufeff", "")
+
+
+def _is_bar(text: str) -> bool:
+    return text.rstrip().endswith(("]", "%", "/s")) or "━" in text
+
+
+def _parts(text: str) -> list[str]:
+    if len(text) <= LONGEST:
+        return [text]
+    return [text[start : start + LONGEST] for start in range(0, len(text) - _OVERLAP, LONGEST - _OVERLAP)]
+
+
+def _unwrapped(number: int, shown: str, by_task: bool) -> Line:
+    start, rank, from_pytest = 0, "", False
+    for _ in range(_MOST_PREFIXES):
+        if not (prefix := _PREFIX.match(shown, start)):
+            break
+        start = prefix.end()
+        rank = prefix["torch"] or prefix["mpi"] or (by_task and prefix["task"]) or rank
+        from_pytest = from_pytest or bool(prefix["pytest"])
+    text = shown[start:].lstrip()
+    indent = len(shown) - start - len(text)
+    if not text.isascii():
+        text = text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
+    return Line(number, shown, text.rstrip(), indent, rank, from_pytest)
