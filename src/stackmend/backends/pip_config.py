@@ -40,7 +40,7 @@ def site_options(own: IndexOptions) -> IndexOptions:
     return IndexOptions(
         index_url=own.index_url or settings.get("index-url") or uv_default,
         extra_index_urls=joined("extra-index-url", own.extra_index_urls),
-        find_links=tuple(link for link in joined("find-links", own.find_links) if _may_exist(link)),
+        find_links=tuple(_as_url(link) for link in joined("find-links", own.find_links) if _may_exist(link)),
         trusted_hosts=joined("trusted-host", own.trusted_hosts),
         no_index=own.no_index or switched_on("no-index"),
         pre=own.pre or switched_on("pre"),
@@ -82,3 +82,7 @@ def _may_exist(link: str) -> bool:
     """pip passes over a missing folder; uv stops."""
     path = link.removeprefix("file://")
     return "://" in path or "%" in path or os.path.exists(path)  # noqa: PTH110 (false, not an error, if forbidden)
+
+
+def _as_url(link: str) -> str:
+    return link if "://" in link else Path(link).absolute().as_uri()

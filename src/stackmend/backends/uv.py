@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from uv import find_uv_bin
 
 from stackmend.backends.pip_config import network_variables
+from stackmend.model.errors import Blocked
 from stackmend.model.spec import IndexOptions
 from stackmend.system.files import write_atomically
 from stackmend.system.process import Ran, run
@@ -20,6 +21,10 @@ from stackmend.system.redact import without_credentials
 # Any other UV_* variable could change the result without showing in the lock.
 _HARMLESS_SETTINGS = re.compile(
     r"UV_(HTTP_|INDEX_\w+_(USERNAME|PASSWORD)|CONCURRENT_|LINK_MODE|NATIVE_TLS|SYSTEM_CERTS|KEYRING_|INSECURE_HOST)"
+)
+_BLOCKED = re.compile(
+    r"Failed to (fetch|download `|write|extract)|error sending request|HTTP status|[Hh]ash mismatch|Git operation failed"
+    r"|Network connectivity is disabled|network was disabled|could not be queried|returned a 403|os error (13|28|30|122)"
 )
 _ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME")
 
@@ -162,3 +167,11 @@ def _as_pylock(pins: Sequence[tuple[str, str]]) -> str:
     """uv prefers the versions that it finds in the file that it is about to write."""
     packages = "".join(f'{{name = "{name}", version = "{version}"}},' for name, version in pins)
     return f'lock-version = "1.0"\ncreated-by = "stackmend"\npackages = [{packages}]\n'
+
+
+def raise_if_blocked(ran: Ran) -> None:
+    """What uv itself could not fetch or write, as opposed to what a package's setup.py could not."""
+    own_words = re.split(r"\[std(?:out|err)\]", ran.output)[0]
+    if not ran.ok and (_BLOCKED.search(own_words) or "No space left on device" in ran.output):
+        causes = re.findall(r"^\s*(?:error|cause): (.+)", own_words, re.MULTILINE) or [own_words.strip()]
+        raise Blocked(": ".join(dict.fromkeys([causes[0], causes[-1]])), ran.output)

@@ -10,3 +10,4 @@ class Change:
     edit: Edit
     reason: str = ""
     evidence: str = ""  # the line of a log or spec that called for it
+    failing: str = ""  # where the edit is a guessed bound, the version seen to fail: minimising widens towards it

@@ -8,7 +8,7 @@ EditKind = Literal[
     "channel",  # the conda channel `package` becomes `value`; "" drops it
     "build-requirement",  # `package` is built with the requirement `value`, such as "Cython<3"
     "build-variable",  # `package` is built with `value`, "NAME=text"; a bare "NAME" unsets it
-    "build-date",  # `package` is built with the tools of the date `value`; minimising turns it into bounds
+    "repack",  # `package` is built from an archive of a kind that uv no longer reads
     "mend-metadata",  # `package` is built with requirement strings that today's tools reject put right
     "bound",  # `package`, which the user did not pin, must satisfy the specifier `value`
     "add",  # `package` is installed too, with the specifier `value`, which may be ""
@@ -18,7 +18,7 @@ EditKind = Literal[
     "from-conda",  # the PyPI requirement `package` is met by the conda spec `value`
     "from-pypi",  # the conda requirement `package` is met by the PyPI requirement `value`
     "python",  # the Python is `value`, such as "3.9"
-    "override",  # what other packages ask of `package` is replaced by the specifier `value`
+    "override",  # the bound that `package` puts on its dependency `value` is ignored
     "move-pin",  # the user's pin of `package` becomes the specifier `value`; needs consent
 ]
 
@@ -27,7 +27,7 @@ COST: dict[EditKind, int] = {
     "channel": 1,
     "build-requirement": 2,
     "build-variable": 2,
-    "build-date": 2,
+    "repack": 2,
     "mend-metadata": 2,
     "bound": 3,
     "add": 3,
@@ -50,4 +50,4 @@ class Edit:
 
     @property
     def changes_a_build(self) -> bool:
-        return self.kind.startswith("build-") or self.kind == "mend-metadata"
+        return self.kind.startswith("build-") or self.kind in ("mend-metadata", "repack")

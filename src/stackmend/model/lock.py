@@ -1,6 +1,7 @@
 """All that `sync` needs to make an environment again, with no search."""
 
 from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
 
 from stackmend.model.change import Change
 from stackmend.model.spec import IndexOptions
@@ -23,9 +24,7 @@ class Archive:
 
     @property
     def filename(self) -> str:
-        from urllib.parse import unquote
-
-        return unquote(self.url.rpartition("/")[2])
+        return unquote(urlsplit(self.url).path.rpartition("/")[2])
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -37,7 +36,7 @@ class Recipe:
     variables: tuple[str, ...] = ()  # "NAME=text", or a bare "NAME" to unset it
     config_settings: tuple[str, ...] = ()  # "key=value"
     patches: tuple[str, ...] = ()  # the text of each
-    mend_metadata: bool = False
+    replacements: tuple[tuple[str, str, str], ...] = ()  # a file of the source, a text in it, and its new text
     uses_environment: bool = False  # built against the environment's conda or provided packages
 
 
@@ -49,9 +48,17 @@ class Package:
     version: str
     wheels: tuple[Archive, ...] = ()
     sdist: Archive | None = None
-    source: str | None = None  # a folder, or "git+URL@commit"
+    source: str | None = None  # a folder, or "git+URL@commit", perhaps with "#subdirectory=folder"
     editable: bool = False
+    direct: bool = False  # its archive was named by address, not found in an index
     recipe: Recipe | None = None
+
+    @property
+    def git(self) -> tuple[str, str, str]:
+        """The repository, commit and subdirectory of a Git `source`."""
+        address, _, subdirectory = (self.source or "").removeprefix("git+").partition("#subdirectory=")
+        repository, _, commit = address.rpartition("@")
+        return repository, commit, subdirectory
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

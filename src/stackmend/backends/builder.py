@@ -1,0 +1,175 @@
+"""Building one package from source, in an environment of its own.
+
+uv could, but it reuses a wheel across different build constraints and does not say what it built with.
+Here a wheel is cached under all that went into it, and comes with the recipe to make it again.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stackmend.backends import sources
+from stackmend.backends.http import Http
+from stackmend.backends.uv import Uv, raise_if_blocked, throwaway_home
+from stackmend.model.lock import Package, Recipe
+from stackmend.model.plan import project_in
+from stackmend.system import toml
+from stackmend.system.distributions import Distribution, distributions_in, site_packages
+from stackmend.system.process import Ran, run
+
+if TYPE_CHECKING:
+    from pyproject_hooks import BuildBackendHookCaller
+
+_LEGACY_BUILD_SYSTEM = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BuildOrder:
+    package: Package
+    recipe: Recipe  # unless `locked`, its `requires` are added to those that the package declares
+    locked: bool = False
+    mend: bool = False
+    constraints: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Bench:
+    """Where a build happens."""
+
+    python: Path
+    variables: Mapping[str, str]  # the whole environment of its processes
+    shared: Mapping[str, Distribution]  # installed packages that it may use in place of its own copies
+    timeout: float
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Built:
+    wheel: Path
+    recipe: Recipe
+    log: str
+    seconds: float
+
+
+class BuildFailed(Exception):
+    def __init__(self, log: str, tools: Mapping[str, str], *, timed_out: bool = False) -> None:
+        self.log, self.tools, self.timed_out = log, tools, timed_out
+
+
+class Builder:
+    def __init__(self, uv: Uv, http: Http, cache: Path, scratch: Path) -> None:
+        self._uv, self._http, self._cache, self._scratch = uv, http, cache, scratch
+
+    def wheel(self, order: BuildOrder, bench: Bench, folder: Path) -> Built:
+        started = time.monotonic()
+        with self._prepared(order, bench) as build:
+            make = build.hooks.build_editable if order.package.editable else build.hooks.build_wheel
+            filename = make(str(folder), build.settings)
+            recipe = replace(order.recipe, requires=build.pins(), replacements=build.replacements)
+            return Built(wheel=folder / filename, recipe=recipe, log=build.log, seconds=time.monotonic() - started)
+
+    def metadata(self, order: BuildOrder, bench: Bench) -> dict[str, Any]:
+        """In the form of uv's `dependency-metadata`, for a package that uv failed to get it from."""
+        with self._prepared(order, bench) as build:
+            name = build.hooks.prepare_metadata_for_build_wheel(str(build.folder), build.settings)
+            found = Distribution(build.folder / name)
+            version = {"version": order.package.version} if order.package.version else {"version": found.version}
+            lists = {"requires-dist": list(map(str, found.requires)), "provides-extra": found.header("Provides-Extra")}
+            return {"name": order.package.name} | version | lists
+
+    @contextmanager
+    def _prepared(self, order: BuildOrder, bench: Bench) -> Iterator["_Build"]:
+        import pyproject_hooks
+
+        build = _Build(order, bench, self._uv, Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-")))
+        try:
+            build.prepare(sources.source_tree(order.package, self._http, self._cache, build.folder / "source"))
+            yield build
+        except (sources.BadSource, toml.TOMLDecodeError, pyproject_hooks.HookMissing) as error:
+            raise BuildFailed(f"{build.log}error: {error}\n", build.tools()) from None
+        except pyproject_hooks.BackendUnavailable as error:
+            raise BuildFailed(f"{build.log}{error.traceback or error}\n", build.tools()) from None
+        finally:
+            shutil.rmtree(build.folder, ignore_errors=True)
+
+
+class _Build:
+    hooks: "BuildBackendHookCaller"
+
+    def __init__(self, order: BuildOrder, bench: Bench, uv: Uv, folder: Path) -> None:
+        self.folder = folder
+        self.log = ""
+        self.replacements = order.recipe.replacements
+        self.settings: dict[str, Any] = {}
+        for key, _, value in (setting.partition("=") for setting in order.recipe.config_settings):
+            earlier = self.settings.get(key, [])
+            self.settings[key] = [*([earlier] if isinstance(earlier, str) else earlier), value] if earlier else value
+        self._order, self._bench, self._uv = order, bench, uv
+        self._prefix = folder / "env"
+        self._borrowed: set[str] = set()
+        self._deadline = time.monotonic() + bench.timeout
+
+    def prepare(self, tree: Path) -> None:
+        from pyproject_hooks import BuildBackendHookCaller
+
+        order = self._order
+        if order.mend and order.package.sdist:  # never the user's own folder
+            self.replacements = sources.lax_bounds(tree)
+        sources.alter(tree, self.replacements, order.recipe.patches)
+        pyproject = tree / "pyproject.toml"
+        declared = toml.loads(pyproject.read_text(errors="replace")) if pyproject.exists() else {}
+        system: dict[str, Any] = _LEGACY_BUILD_SYSTEM | declared.get("build-system", {})
+        python = str(self._prefix / "bin/python")
+        self.hooks = BuildBackendHookCaller(
+            str(tree), system["build-backend"], system.get("backend-path"), self._run_hook, python
+        )
+        self._check(self._uv.create_venv(self._bench.python, self._prefix))
+        if order.locked:
+            self._install(order.recipe.requires, "--no-deps")
+            return
+        legacy = [] if "build-backend" in declared.get("build-system", {}) else ["setuptools"]
+        wanted = [*system["requires"], *legacy, *order.recipe.requires]
+        self._install(wanted)
+        ask = self.hooks.get_requires_for_build_editable if order.package.editable else None
+        # Resolved together with the first lot, or the back end's own wishes would undo a bound.
+        if more := (ask or self.hooks.get_requires_for_build_wheel)(self.settings):
+            self._install([*wanted, *more])
+
+    def tools(self) -> dict[str, str]:
+        return {name: found.version for name, found in distributions_in(site_packages(self._prefix)).items()}
+
+    def pins(self) -> tuple[str, ...]:
+        borrowed = {name: self._bench.shared[name].version for name in self._borrowed}
+        return tuple(f"{name}=={version}" for name, version in sorted((self.tools() | borrowed).items()))
+
+    def _install(self, requirements: Sequence[str], *flags: str) -> None:
+        shared = self._bench.shared
+        borrowed = {text for text in requirements if project_in(text) in shared}
+        self._borrowed |= set(map(project_in, borrowed))
+        if roots := sorted({str(shared[name].root) for name in self._borrowed}):
+            (site_packages(self._prefix)[0] / "borrowed.pth").write_text("\n".join(roots) + "\n")
+        if own := [text for text in requirements if text not in borrowed]:
+            if any(text.lstrip().startswith("-") or "\n" in text.strip() for text in own):
+                raise sources.BadSource(f"These are not all requirements: {own}")
+            python, constraints = self._prefix / "bin/python", self._order.constraints
+            ran = self._uv.install(own, python, self._deadline - time.monotonic(), *flags, constraints=constraints)
+            raise_if_blocked(ran)
+            self._check(ran, quiet=True)
+
+    def _run_hook(
+        self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+    ) -> None:
+        variables = {**self._bench.variables, **throwaway_home(self.folder), **(extra_environ or {})}
+        variables["PATH"] = os.pathsep.join([str(self._prefix / "bin"), variables.get("PATH", os.defpath)])
+        variables |= {"VIRTUAL_ENV": str(self._prefix), "PYTHONUNBUFFERED": "1"}
+        self._check(run(cmd, timeout=self._deadline - time.monotonic(), env=variables, cwd=Path(cwd or ".")))
+
+    def _check(self, ran: Ran, *, quiet: bool = False) -> None:
+        self.log += "" if quiet and ran.ok else ran.output
+        if not ran.ok:
+            raise BuildFailed(self.log, self.tools(), timed_out=ran.timed_out)

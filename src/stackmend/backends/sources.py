@@ -1,0 +1,108 @@
+"""Getting a package's source into a folder, ready to build."""
+
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from stackmend.backends.http import Http
+from stackmend.model.errors import Blocked
+from stackmend.model.lock import Archive, Package
+from stackmend.system.files import sha256_of
+from stackmend.system.process import run
+
+Replacement = tuple[str, str, str]
+
+_METADATA_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "*requirements*.txt", "requirements/*.txt")
+# pip before 24.1 and setuptools before 67 took ">=3." and ">=1.2.*" as ">=3" and ">=1.2".
+_LAX_BOUND = re.compile(r"""([\w.\[\]-]*\s?(?:[<>~]=|[<>])\s?\d+(?:\.\d+)*)(?:\.\*|\.|\*)(?=["',;)]|$)""", re.MULTILINE)
+
+
+class BadSource(Exception):
+    """The source cannot be unpacked or patched."""
+
+
+def download(archive: Archive, http: Http, cache: Path) -> Path:
+    """The file in the cache, its hash checked."""
+    import tempfile
+
+    kept = cache / "downloads" / archive.sha256 / Path(archive.filename).name
+    if archive.sha256 and kept.exists():
+        return kept
+    (cache / "downloads").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache / "downloads") as folder:
+        draft = Path(folder, kept.name)
+        http.download(archive.url, draft)
+        found = sha256_of(draft)
+        if archive.sha256 and found != archive.sha256:
+            raise Blocked(f"hash mismatch: {archive.url} has SHA-256 {found}, not {archive.sha256}")
+        kept = cache / "downloads" / found / kept.name
+        kept.parent.mkdir(exist_ok=True)
+        return draft.replace(kept)
+
+
+def source_tree(package: Package, http: Http, cache: Path, folder: Path) -> Path:
+    if package.sdist:
+        return _unpack(download(package.sdist, http, cache), folder)
+    if package.source and package.source.startswith("git+"):
+        return _check_out(package, folder)
+    if not Path(package.source or "").is_dir():
+        raise BadSource(f"The folder {package.source} is not there.")
+    return Path(package.source or "")
+
+
+def lax_bounds(tree: Path) -> tuple[Replacement, ...]:
+    return tuple(
+        dict.fromkeys(
+            (str(path.relative_to(tree)), match[0], match[1])
+            for pattern in _METADATA_FILES
+            for path in sorted(tree.glob(pattern))
+            for match in _LAX_BOUND.finditer(path.read_text(encoding="latin-1"))
+        )
+    )
+
+
+def alter(tree: Path, replacements: Iterable[Replacement], patches: Iterable[str]) -> None:
+    for name, old, new in replacements:
+        path = (tree / name).resolve()
+        if not path.is_relative_to(tree.resolve()) or not path.is_file():
+            raise BadSource(f"The source has no file {name}.")
+        whole = re.compile(re.escape(old.encode()) + rb"(?![\d*])")
+        path.write_bytes(whole.sub(new.encode().replace(b"\\", b"\\\\"), path.read_bytes()))
+    for text in patches:
+        patch = tree.parent / "change.patch"
+        patch.write_text(text, errors="surrogateescape")
+        commands = (["patch", "--batch", "--forward", f"-p{level}", "-i", str(patch)] for level in (1, 0, 2))
+        fitting = next((words for words in commands if run([*words, "--dry-run"], timeout=60, cwd=tree).ok), None)
+        if not fitting or not run(fitting, timeout=60, cwd=tree).ok:
+            raise BadSource(f"A patch does not apply, or there is no `patch` program:\n{text[:400]}")
+
+
+def _unpack(archive: Path, folder: Path) -> Path:
+    import tarfile
+    import zipfile
+
+    try:
+        if zipfile.is_zipfile(archive):
+            shutil.unpack_archive(archive, folder, "zip")
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(folder, filter="data")
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise BadSource(f"{archive.name} cannot be unpacked: {error}") from None
+    folders = [path for path in folder.iterdir() if path.is_dir()]
+    return folders[0] if len(folders) == 1 and not (folder / "setup.py").exists() else folder
+
+
+def _check_out(package: Package, folder: Path) -> Path:
+    repository, commit, subdirectory = package.git
+    if not re.fullmatch(r"[0-9a-f]{40,64}", commit):
+        raise BadSource(f"{commit!r} is not a Git commit.")
+    for words in (
+        ["clone", "--quiet", "--no-checkout", "--", repository, str(folder)],
+        ["-C", str(folder), "checkout", "--quiet", commit],
+        ["-C", str(folder), "submodule", "update", "--quiet", "--init", "--recursive"],
+    ):
+        if not (ran := run(["git", *words], timeout=1800)).ok:
+            raise Blocked(f"{repository} could not be checked out at {commit[:12]}", ran.output)
+    return folder / subdirectory

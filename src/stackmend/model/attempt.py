@@ -1,0 +1,73 @@
+"""What came of trying a plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from stackmend.model.finding import Finding
+from stackmend.model.lock import Lock
+from stackmend.model.plan import Plan
+from stackmend.model.probe import ProbeResult
+
+Stage = Literal["check", "solve", "resolve", "build", "install", "import", "probe", "test", "done"]
+STAGES: tuple[Stage, ...] = ("check", "solve", "resolve", "build", "install", "import", "probe", "test", "done")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Failure:
+    """One thing that went wrong. An attempt that gets as far as building or importing may have several."""
+
+    stage: Stage
+    headline: str  # "pyyaml 5.4.1 did not build"
+    package: str | None = None
+    version: str | None = None
+    log: str = ""
+    findings: tuple[Finding, ...] = ()  # root cause first
+    involved: tuple[str, ...] = ()  # installed packages that the error names or passes through, innermost first
+    tools: Mapping[str, str] = field(default_factory=dict)  # the versions in a failed build's environment
+    too_slow: bool = False
+
+    @property
+    def evidence(self) -> str:
+        quoted = (item.text for finding in self.findings for item in finding.evidence)
+        return next(quoted, self.log.strip().rpartition("\n")[2]).strip()[:1000]
+
+    @property
+    def summary(self) -> str:
+        cause = self.findings[0].summary if self.findings else self.evidence
+        return f"{self.headline}: {cause}" if cause and self.headline else self.headline or cause
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Attempt:
+    plan: Plan
+    number: int = 0
+    failures: tuple[Failure, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the packages that it resolved
+    dependencies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    build_seconds: Mapping[str, float] = field(default_factory=dict)  # of those built from source
+    lock: Lock | None = None
+    probes: tuple[ProbeResult, ...] = ()
+    warnings: tuple[Finding, ...] = ()
+    log: Path | None = None
+    seconds: float = 0.0
+
+    @property
+    def works(self) -> bool:
+        return not self.failures
+
+    @property
+    def stage(self) -> Stage:
+        return self.failures[0].stage if self.failures else "done"
+
+
+class StageFailed(Exception):
+    """Ends an attempt early."""
+
+    def __init__(self, *failures: Failure) -> None:
+        self.failures = failures
+
+
+class OutOfTime(Exception):
+    """The budget ended in the middle of an attempt, which therefore shows nothing."""

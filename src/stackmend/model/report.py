@@ -1,0 +1,47 @@
+"""What `build` and `sync` have to say, while they run and at the end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from stackmend.model.attempt import Attempt
+from stackmend.model.change import Change
+from stackmend.model.finding import Finding
+from stackmend.model.probe import ProbeResult
+
+Verdict = Literal["verified", "repaired", "unsatisfiable", "unrepaired", "test-failed", "blocked"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: Literal["step", "failure"]
+    text: str
+
+
+Listener = Callable[[Event], None]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Report:
+    verdict: Verdict
+    env: Path | None = None
+    lock: Path | None = None
+    python: str | None = None
+    changes: tuple[Change, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    probes: tuple[ProbeResult, ...] = ()
+    log: Path | None = None  # the file that the findings' evidence is from
+    pins: int = 0  # how many of the user's pins stand
+    minimal: bool = True  # false where the budget ended before each change was shown to be needed
+    unchanged: bool = False  # there was nothing to do
+    diff: str = ""
+    written: tuple[Path, ...] = ()
+    commands: tuple[str, ...] = ()  # the same result without stackmend
+    retry_flags: tuple[tuple[str, ...], ...] = ()  # each is a set of options with which the build would go on
+    seconds: float = 0.0
+
+    @property
+    def works(self) -> bool:
+        return self.verdict in ("verified", "repaired")

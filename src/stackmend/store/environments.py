@@ -1,0 +1,104 @@
+"""Environments on disk.
+
+Neither a venv nor a conda prefix can be moved. So each generation is made at its final path, under
+`.stackmend/` beside the user's, and the user's path is a symlink that is switched once the new one works.
+"""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from stackmend.model.errors import InputError
+from stackmend.model.lock import Lock
+from stackmend.store.lockfile import render_lock
+from stackmend.system.files import digest_of, write_atomically
+from stackmend.system.locking import held
+
+LOCK_NAME = "stackmend.lock"  # inside a generation, where it also marks one that is complete
+ACTIVATION_PROTECTS_SECONDS = 7 * 24 * 3600  # jobs on other nodes cannot be seen from here
+
+
+class EnvironmentHome:
+    def __init__(self, path: Path) -> None:
+        path = Path(os.path.normpath(path.absolute()))
+        self.path = path.parent.resolve() / path.name
+        self.folder = self.path.parent / ".stackmend" / path.name
+
+    def current(self) -> Path | None:
+        target = self.path.resolve()
+        return target if target.parent == self.folder.resolve() and (target / LOCK_NAME).exists() else None
+
+    def is_intact(self) -> bool:
+        """Has nothing been installed, removed or moved since the current generation was verified?"""
+        generation = self.current()
+        try:
+            return generation is not None and (generation / "stackmend.state").read_text() == _state(generation)
+        except OSError:
+            return False
+
+    def refuse_foreign(self) -> None:
+        ours = self.path.is_symlink() and Path(os.readlink(self.path)).parts[:1] == (".stackmend",)  # noqa: PTH115
+        empty = self.path.is_dir() and not self.path.is_symlink() and not any(self.path.iterdir())
+        if os.path.lexists(self.path) and not ours and not empty:
+            cause = "stackmend did not create this, so it will not replace it: move it away, or choose another --env"
+            raise InputError(cause, self.path)
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        """One writer at a time. Whatever was not published is cleared away, now or by the next run."""
+        self.refuse_foreign()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder.parent / ".gitignore").write_text("*\n")
+        with held(self.folder / "lock"):
+            try:
+                yield
+            finally:
+                self.prune()
+
+    def new_generation(self) -> Path:
+        return self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+    def publish(self, generation: Path, lock: Lock) -> None:
+        write_atomically(generation / "stackmend.state", _state(generation))
+        write_atomically(generation / LOCK_NAME, render_lock(lock))
+        self.refuse_foreign()
+        if self.path.is_dir() and not self.path.is_symlink():
+            self.path.rmdir()
+        draft = self.folder / "link"
+        draft.unlink(missing_ok=True)
+        draft.symlink_to(generation.relative_to(self.path.parent))
+        draft.replace(self.path)
+
+    def prune(self) -> None:
+        """Keep the current generation, the one before it, and any that may be in use."""
+        others = [path for path in self.folder.iterdir() if path.is_dir() and path != self.current()]
+        complete = [path for path in others if (path / LOCK_NAME).exists() and not path.is_symlink()]
+        complete.sort(key=lambda path: (path / LOCK_NAME).stat().st_mtime_ns)
+        for generation in others:
+            if generation not in complete or (generation != complete[-1] and not _in_use(generation)):
+                shutil.rmtree(generation, ignore_errors=True)
+                activation_mark(generation).unlink(missing_ok=True)
+
+
+def activation_mark(generation: Path) -> Path:
+    return generation.with_name(f"{generation.name}.activated")
+
+
+def _state(generation: Path) -> str:
+    installed = [*generation.glob("lib/python3*/site-packages/*"), *generation.glob("conda-meta/*.json")]
+    names = sorted(path.name for path in installed if path.name != "__pycache__")
+    return digest_of(str(generation), names, (generation / "bin/python").exists())
+
+
+def _in_use(generation: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if time.time() - activation_mark(generation).stat().st_mtime < ACTIVATION_PROTECTS_SECONDS:
+            return True
+    for trace in (*Path("/proc").glob("[0-9]*/environ"), *Path("/proc").glob("[0-9]*/maps")):
+        with contextlib.suppress(OSError):
+            if bytes(generation) in trace.read_bytes():
+                return True
+    return False
