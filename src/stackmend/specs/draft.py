@@ -1,7 +1,7 @@
 """A `Spec` while it is being read."""
 
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,18 @@ class Draft:
         else:
             values = value.split(",") if name.endswith("_binary") else [value]
             self.index.setdefault(name, {}).update(dict.fromkeys(values))
+
+    def absorb(self, other: Spec) -> None:
+        """Take in a spec that this one includes."""
+        self.requirements += other.requirements
+        self.constraints += other.constraints
+        self.channels += other.channels
+        self.variables |= dict(other.variables)
+        self.files |= dict.fromkeys(other.files)
+        self.findings += other.findings
+        for name, value in asdict(other.index).items():
+            for item in filter(None, value if isinstance(value, tuple) else [value]):
+                self.set_option(name, item)
 
     def report(self, rule: str, severity: Severity, summary: str, origin: Origin, *fixes: str) -> None:
         place = f"{origin.path.name}:{origin.line}"

@@ -6,3 +6,4 @@ MAX_INCLUDE_DEPTH = 32
 MAX_NESTING = 64  # YAML collections within each other
 MAX_YAML_ALIASES = 1000
 MAX_EXPANSION = 2**20  # characters that a Dockerfile's variables may expand one word to
+MAX_STAGES = 200  # of a Dockerfile

@@ -1,7 +1,119 @@
 """The packages that a log or bug report lists."""
 
-from stackmend.model.spec import Spec
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from stackmend.model.spec import Origin, Spec
+from stackmend.specs.conda.matchspec import PLATFORM
+from stackmend.specs.draft import Draft
+from stackmend.specs.listings import Row, conda_row, finished, installed, pip_row
+from stackmend.specs.names import normalise
+from stackmend.specs.pip.requirement import release_in
+from stackmend.system.redact import printable, redact
+
+# What CI, BuildKit, a quoted reply and torch's collect_env put before each line.
+_WRAPPER = r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]+Z?\]? |#\d+ \d+\.\d+ |> |\[(?:pip\d?|conda)\] )*"
+_LONGEST_LINE = 20_000
+_CONDA_FILE = r"(?:(\S+)::)?(\S+)-([^\s-]+)-([^\s-]+)"
 
 
-def packages_in_log(text: str) -> Spec | None:
-    return None
+class Listing(NamedTuple):
+    start: str  # a pattern that begins with a literal, which keeps the search of a huge log fast
+    rows: Callable[[str], list[Row]]
+    least: int = 1  # fewer rows than this are a coincidence
+    gap: int = 3  # how many other lines may come between rows
+
+
+def _freeze(line: str) -> list[Row]:
+    if found := re.fullmatch(r"\s*(?:\+ )?([A-Za-z0-9][\w.-]*)==(\d[\w.+!]*)", line):  # uv adds the +
+        return [Row(found[1], found[2])]
+    if found := re.fullmatch(r"\s*([A-Za-z0-9][\w.-]*) @ (\S+)", line):
+        return [Row(found[1], release_in(found[2])[1] or "")]
+    return []
+
+
+def _export(line: str) -> list[Row]:
+    found = re.fullmatch(r"\s*(?:- )?(\w[\w.-]*)=(\w[\w.+!]*)=(\w[\w.+]*)", line)
+    return [installed(*found.groups())] if found else _freeze(line.replace("- ", "", 1))
+
+
+def _pip_installed(line: str) -> list[Row]:
+    words = line.split()[2:] if line.startswith("Successfully installed ") else []  # indented, it is a build's own
+    return [Row(found[1], found[2]) for word in words if (found := re.fullmatch(r"(\w[\w.-]*)-(\d[\w.+!]*)", word))]
+
+
+def _mamba(line: str) -> list[Row]:
+    found = re.match(r"\s*(?:\+ )?(\w[\w.-]*) +(\w[\w.+!]*) +(\w[\w.+]*) +(\S+) +(?:Cached|[\d.]+ *\w?B)", line)
+    return [Row(found[1], found[2], found[3], found[4])] if found else []
+
+
+def _conda(line: str) -> list[Row]:
+    name, *rest = line.split() or [""]
+    if "-->" in rest[:-1]:
+        rest = rest[rest.index("-->") + 1 :]
+    if rest and len(rest[0]) < 300 and "::" in rest[0] and (found := re.fullmatch(_CONDA_FILE, rest[0])):
+        return [Row(found[2], found[3], found[4], found[1] or "")]
+    if rest and (name.endswith(":") or "-->" in line) and (found := re.fullmatch(r"(\d[\w.+!]*)-(\w+)", rest[0])):
+        return [Row(name.rstrip(":"), found[1], found[2], "".join(rest[1:2]))]
+    return []
+
+
+def _table(parse_row: Callable[[str], Row | None]) -> Callable[[str], list[Row]]:
+    return lambda line: [row] if (row := parse_row(line.replace("|", " ").strip())) else []
+
+
+_LISTINGS = (
+    Listing(r"Package[ |]+Version(?! +Build +Channel)", _table(pip_row)),
+    Listing(r"Name +Version +Build", _table(conda_row)),
+    Listing(r"# packages in environment at", _table(conda_row), gap=4),
+    Listing(r"\[conda\] ", _table(conda_row), gap=1),
+    Listing(r"Package +Version +Build +Channel", _mamba, gap=10),
+    Listing(r"The following (?:NEW )?packages will be (?:INSTALLED|UPDATED|DOWNGRADED|SUPERSEDED)", _conda),
+    Listing(r"Successfully installed ", _pip_installed, gap=0),
+    Listing(r"==\d[\w.+!]{0,80}\r?\n", _freeze, least=3, gap=2),
+    Listing(r"\[pip\d?\] ", _freeze, gap=1),
+    Listing(r" @ file:///", _freeze, least=3, gap=2),
+    Listing(r"=(?:main|(?:py|h[\da-f]{7})\w{0,60}_\d+)\r?\n", _export, least=3, gap=2),
+)
+
+
+def packages_in_log(text: str, path: Path = Path("log")) -> Spec | None:
+    """The freeze, package table or conda transaction in a log. Of two versions of a package, the later counts."""
+    found = sorted((entry for listing in _LISTINGS for entry in _entries(text, listing)), key=lambda entry: entry[0])
+    latest: dict[str, tuple[Row, Origin]] = {}
+    number, counted = 1, 0
+    for offset, line, row in found:
+        number, counted = number + text.count("\n", counted, offset), offset
+        earlier = latest.get(normalise(row.name))
+        if not earlier or row.build or row.version not in ("", earlier[0].version):  # pip lists conda's packages too
+            latest[normalise(row.name)] = row, Origin(path, number, redact(line.strip()[:1000]))
+    if not latest:
+        return None
+    draft = Draft(path)
+    for row, origin in latest.values():
+        row.add_to(draft, origin)
+    places = (re.search(PLATFORM, row.channel) for row, _ in latest.values())
+    return finished(draft, "log", next((place[0] for place in places if place), None))
+
+
+def _entries(text: str, listing: Listing) -> Iterator[tuple[int, str, Row]]:
+    start, position = re.compile(listing.start), 0
+    while hit := start.search(text, position):
+        position = text.rfind("\n", 0, hit.start()) + 1
+        entries: list[tuple[int, str, Row]] = []
+        misses = 0
+        while misses <= listing.gap and position < len(text):
+            end = text.find("\n", position) + 1 or len(text)
+            line = _unwrapped(text[position : min(end, position + _LONGEST_LINE)])
+            rows = listing.rows(line)
+            entries += [(position, line, row) for row in rows]
+            removal = bool(entries) and line.lstrip().startswith("- ")
+            misses, position = 0 if rows else misses + (not removal), end
+        if len(entries) >= listing.least:
+            yield from entries
+
+
+def _unwrapped(line: str) -> str:
+    return re.sub(f"^{_WRAPPER}", "", printable(line).replace("\xa0", " ").replace("\t", " ")).rstrip()

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from stackmend.model.errors import InputError
@@ -25,21 +26,20 @@ def read_spec(path: Path) -> Spec:
 
 def _read_folder(folder: Path) -> Spec:
     candidates = _specs_in(folder) or [path for name in _USUAL_SUBFOLDERS for path in _specs_in(folder / name)]
-    failure = None
-    for path in candidates:
-        try:
-            spec = read_spec(path)
-        except InputError as error:
-            if error.line is not None:  # a spec with a fault, rather than a file that only has the name of one
-                raise
-            failure = failure or error
-            continue
-        if spec.requirements or spec.findings:
-            return _noting_others(spec, [other for other in candidates if other not in spec.files])
-    if failure or not candidates:
+    if not candidates:
         usual = "requirements.txt, environment.yml, pyproject.toml or Dockerfile"
-        raise failure or InputError(f"this folder holds no spec, such as a {usual}", folder)
-    return read_spec(candidates[0])
+        raise InputError(f"this folder holds no spec, such as a {usual}", folder)
+    specs = map(read_spec, candidates)
+    first = next(specs)
+    # A pyproject.toml may only configure tools, and leave the requirements to another file.
+    spec = next((spec for spec in chain([first], specs) if _asks_for_something(spec)), first)
+    return _noting_others(spec, [other for other in candidates if other not in spec.files])
+
+
+def _asks_for_something(spec: Spec) -> bool:
+    return any(item.group is None for item in spec.requirements) or any(
+        finding.severity == "error" for finding in spec.findings
+    )
 
 
 def _specs_in(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stackmend.model.spec import Spec
 from stackmend.specs import readers as package
@@ -29,6 +29,12 @@ class Reader(NamedTuple):
     editor: Callable[[Source, Spec], Editor] = Editor  # the plain one can express no edit
     file_names: tuple[str, ...] = ()  # lower-case patterns by which a folder finds it, best first
     rank: int = 50  # of several specs in one folder, the lowest is taken
+
+
+def lazy(target: str) -> Callable[..., Any]:
+    """Stand in for `module:name` within this package, importing it when it is first called."""
+    module, name = target.split(":")
+    return lambda *arguments: getattr(importlib.import_module(f"stackmend.specs.{module}"), name)(*arguments)
 
 
 @cache

@@ -12,9 +12,10 @@ from stackmend.specs.pip.requirement import fault_in, named, parse, split
 # Applied in order to what follows the name: pattern, replacement, and the reason shown if it was the first to apply.
 _SPECIFIER_MENDS = (
     (r"#.*", "", "a comment needs a space before its `#`"),
-    (r"(?<=[\w*])\s+(?:\(.*\)|//.*)$", "", "a remark follows the version"),
+    (r"^([<>=~]\S*)\s+(?:\(.*\)|//.*)$", r"\1", "a remark follows the version"),
     (r"[,.;:\\]$", "", "it ends in stray punctuation"),
     (r"^==?([^=<>\s]+)=[^=]+$", r"==\1", "it has a conda build string"),
+    (r"^(\d\S*)\s+(?:\w*_\d+|<pip>)(?:\s+\S+)?$", r"==\1", "it is a row of `conda list`"),
     (r"≥|=\s*>|>\s+=|>==", ">=", "its comparison is misspelt"),
     (r"≤|=\s*<|<\s+=|<==", "<=", "its comparison is misspelt"),
     (r"^(?:=\s+=|====+)", "==", "its comparison is misspelt"),

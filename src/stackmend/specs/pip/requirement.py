@@ -71,14 +71,14 @@ def parse(text: str, origin: Origin, folder: Path, *, editable: bool = False) ->
     parts = split(text)
     if parts.url and not re.match(r"git\+git@|git@", text):
         return _located(parts, origin, folder, editable)
-    if not editable and not _is_location(text):
+    if not editable and not is_location(text):
         return named(text, origin)
     location, marker = _split_marker(text)
     location, bracket, extras = location.rpartition("[") if location.endswith("]") else (location, "", "")
     return _located(Parts("", bracket + extras, url=location, marker=marker), origin, folder, editable)
 
 
-def _is_location(text: str) -> bool:
+def is_location(text: str) -> bool:
     head = re.split(r"[\s;\[]", text, maxsplit=1)[0]
     return bool(re.match(r"\.(?!\w)|~/|[^=<>]*[/\\]", head)) or head.endswith(_ARCHIVES)
 
@@ -109,7 +109,7 @@ def _remote(parts: Parts, origin: Origin, editable: bool) -> Requirement:
     mended = "its Git address is in a form that no longer works" if url != parts.url else None
     if editable:
         mended = mended or "only a local folder can be installed as editable"
-    name = parts.name or _release_in(url)[0]
+    name = parts.name or release_in(url)[0]
     if name:
         return named(str(parts._replace(name=name, url=url)), origin, mended)
     return Requirement(name="", text=_with_marker(url + parts.extras, parts.marker), origin=origin, mended=mended)
@@ -119,7 +119,7 @@ def _local(parts: Parts, origin: Origin, folder: Path, editable: bool) -> Requir
     from urllib.parse import unquote
 
     written = unquote(re.sub(r"^file:(//(localhost)?)?", "", parts.url)) if parts.url[:5] == "file:" else parts.url
-    name, version = _release_in(written)
+    name, version = release_in(written)
     name = parts.name or name
     if path := _find(written, folder):
         text = str(parts._replace(name=name, url=path.as_uri())) if name else f"{path}{parts.extras}"
@@ -151,7 +151,7 @@ def _find(written: str, folder: Path) -> Path | None:
     return None
 
 
-def _release_in(location: str) -> tuple[str, str | None]:
+def release_in(location: str) -> tuple[str, str | None]:
     """The name and version in a wheel's or source archive's file name."""
     file = re.split(r"[/\\]", re.split(r"[#?]", location)[0])[-1].replace("%2B", "+").replace("%2b", "+")
     if file.endswith(".whl"):

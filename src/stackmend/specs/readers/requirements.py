@@ -13,13 +13,18 @@ def read(source: Source) -> Spec:
     draft = Draft(source.path)
     PipLines(draft, source.path.parent).read(source)
     unread = [item for item in draft.findings if item.rule in ("not-a-requirement", "invalid-requirement")]
-    pinned = sum(item.version is not None for item in draft.requirements)
-    if len(unread) > len(draft.requirements) + 3 * pinned:  # in prose, only a lone word passes for a requirement
+    # Prose and logs have lines that pass for a bare name, or can be mended into one, but hardly a clean pin.
+    weights = (
+        1 if item.mended or not item.version else 4 for item in draft.requirements if item.version or not item.mended
+    )
+    if len(unread) > sum(weights):
         first = unread[0]
         cause = first.summary.partition(": ")[2].removesuffix(".")
         if first.rule == "not-a-requirement":
             cause = "this is not a requirement, and the file is in no other format that stackmend reads"
         raise InputError(cause, source.path, first.evidence[0].line)
+    if not draft.requirements and not draft.findings:
+        draft.report("no-dependencies", "warning", "it lists no requirements.", source.origin(0))
     return draft.spec("requirements")
 
 

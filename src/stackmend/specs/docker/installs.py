@@ -1,0 +1,226 @@
+"""What one pip, conda, uv, Poetry or Pipenv command of a Dockerfile installs."""
+
+import os
+import re
+from collections import ChainMap
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stackmend.model.errors import InputError
+from stackmend.model.spec import Origin, Requirement, Spec
+from stackmend.specs.arguments import arguments
+from stackmend.specs.conda import matchspec
+from stackmend.specs.conda.command import conda_arguments
+from stackmend.specs.docker.shell import UNKNOWN, Word
+from stackmend.specs.docker.stage import Stage, Step, Written, absolute
+from stackmend.specs.docker.syntax import Instruction
+from stackmend.specs.draft import Draft, Unreadable
+from stackmend.specs.names import NAME, normalise
+from stackmend.specs.pip.command import INDEX_OPTIONS, pip_arguments
+from stackmend.specs.pip.file import PipLines, logical_lines
+from stackmend.specs.pip.mend import recover
+from stackmend.specs.pip.requirement import is_location
+from stackmend.specs.registry import reader_for
+from stackmend.specs.selection import select
+from stackmend.specs.source import Source, load
+
+_PROJECT_TOOLS = {
+    ("uv", "sync"): "pyproject.toml",
+    ("poetry", "install"): "pyproject.toml",
+    ("poetry", "sync"): "pyproject.toml",
+    ("poetry", "export"): "pyproject.toml",
+    ("pdm", "install"): "pyproject.toml",
+    ("pdm", "sync"): "pyproject.toml",
+    ("pipenv", "install"): "Pipfile",
+    ("pipenv", "sync"): "Pipfile",
+}
+_CHOOSING = ("--extra", "--extras", "-E", "--group", "--with", "-G")
+
+
+class Installs:
+    def __init__(
+        self, source: Source, stage: Stage, instruction: Instruction, folder: str, own: dict[str, str]
+    ) -> None:
+        self.source, self.stage, self.instruction, self.folder = source, stage, instruction, folder
+        self.own = own  # the variables that this RUN set
+        self.variables = ChainMap(own, *stage.variables.maps)
+        self.draft = Draft(source.path)
+        self.skipped: list[str] = []
+
+    def pip(self, words: list[Word], subcommand: int) -> None:
+        rest = words[subcommand + 1 :]
+        given = list(pip_arguments([word.text for word in rest]))
+        if words[subcommand].text == "uninstall":
+            self._record(removes=tuple(normalise(value) for option, value, _ in given if not option))
+            return
+        self._pip_variables(self._origin(words[0]))
+        for option, value, at in given:
+            word = rest[min(at, len(rest) - 1)]
+            if option == "--requirement" or (not option and words[subcommand].text == "sync"):
+                self._include(value, self._origin(word))
+            elif option == "--constraint":
+                self._include(value, self._origin(word), constraints=True)
+            elif option in ("", "--editable") and value:
+                start = rest[at - 1].start if option and word.text == value else word.start
+                self._requirement(word._replace(text=value, start=start), editable=bool(option))
+            elif option in INDEX_OPTIONS:
+                self._index(option, value)
+        operands = sum(option in ("", "--editable", "--requirement") for option, _, _ in given)
+        upgrades = any(option in ("-U", "--upgrade", "--force-reinstall") for option, _, _ in given)
+        self._record(tool="pip", words=words, operands=operands, upgrades=upgrades)
+
+    def conda(self, words: list[Word]) -> None:
+        given = list(conda_arguments([word.text for word in words]))[1:]
+        operands = [words[at] for option, _, at in given if not option and words[at].text != "env"][1:]
+        files = [value for option, value, _ in given if option == "--file" and value]
+        self.draft.channels += [value for option, value, _ in given if option == "--channel" and value]
+        self.draft.channels += filter(None, self.variables.get("CONDA_CHANNELS", "").split(","))
+        is_environment = "env" in [word.text for word in words[1:3]]
+        for name in files or ["environment.yml"] * is_environment:
+            self._other_spec(name, self._origin(words[0]), conda=True)
+        for word in operands:
+            if (text := self._known(word)) and text.partition("=")[0] not in ("conda", "mamba"):
+                self._conda_requirement(text, word)
+        if self.draft.python:
+            written = (word for word in operands if re.match(r"python\b(?!-)", word.text) and word.whole)
+            self.stage.python, self.stage.python_word = self.draft.python, next(written, None)
+        self._record(tool="other" if is_environment else "conda", words=words, operands=len(operands) + len(files))
+
+    def project(self, texts: list[str]) -> bool:
+        """A command that installs the current folder's project, or its dependencies. Returns whether it is one."""
+        origin = self.source.origin(self.instruction.start)
+        texts = texts[2:] if texts[1:2] == ["-m"] else texts
+        if "setup.py" in texts[1:2] and {"install", "develop"} & {*texts}:
+            self._requirement(Word(".", self.instruction.start, self.instruction.start, whole=False), editable=False)
+        elif texts[1:] and (file := _PROJECT_TOOLS.get((texts[0].rpartition("/")[2], texts[1]))):
+            self._other_spec(file, origin, options=texts[2:])
+        else:
+            return False
+        self._record()
+        return True
+
+    def _record(self, **fields: Any) -> None:
+        found = self.draft.spec("dockerfile")
+        self.stage.steps.append(
+            Step(instruction=self.instruction, found=found, variables=tuple(self.own.items()), **fields)
+        )
+
+    def _origin(self, word: Word) -> Origin:
+        return self.source.origin(word.start, word.end if word.whole else None)
+
+    def _known(self, word: Word) -> str | None:
+        """The word, less a version that only the real build would know."""
+        if UNKNOWN not in word.text and not (word.expanded and word.text.endswith(("=", "+"))):
+            return word.text
+        found = re.match(rf"({NAME}(?:\[[\w,-]+\])?)(==\d[\w.]*(?=\+)|(?=[=<>~]))", word.text)
+        written = self.source.plain[word.start : word.end][:60]
+        self.skipped.append(f"the {'version in' if found else 'value of'} {written or 'a variable'}")
+        return found[0] if found else None
+
+    def _requirement(self, word: Word, *, editable: bool) -> None:
+        if not (text := self._known(word)):
+            return
+        is_local = (editable or is_location(text)) and not re.search(r"://|git@", text)
+        if is_local and not (text := self._on_this_machine(text)):
+            return
+        try:
+            found = recover(text, self._origin(word), self.source.path.parent, editable=editable)
+        except Unreadable as problem:
+            self.draft.report_unreadable(problem, self._origin(word))
+            return
+        for requirement in found:
+            self.draft.add(self._as_written(requirement, word, placed=len(found) == 1 and not is_local))
+        self.draft.python_line = None
+
+    def _conda_requirement(self, text: str, word: Word) -> None:
+        try:
+            self.draft.add(self._as_written(matchspec.parse(text, self._origin(word)), word))
+        except Unreadable as problem:
+            self.draft.report_unreadable(problem, self._origin(word))
+
+    def _as_written(self, requirement: Requirement, word: Word, *, placed: bool = True) -> Requirement:
+        mended = requirement.mended or ("without quotes, the shell takes its bound for a redirection" * word.redirects)
+        origin = requirement.origin if placed else replace(requirement.origin, span=None)
+        return replace(requirement, origin=origin, mended=mended if mended and not word.expanded else None)
+
+    def _on_this_machine(self, text: str) -> str | None:
+        path, bracket, extras = text.partition("[")
+        content = self.stage.content_at(absolute(path, self.folder))
+        if isinstance(content, Path):
+            inside = (content, content / "pyproject.toml", content / "setup.py")
+            if any(map(os.path.isfile, inside)):
+                return f"{content.absolute()}{bracket}{extras}"
+        self.skipped.append(f"the install of {absolute(path, self.folder)[:100]}, which is not on this machine")
+        return None
+
+    def _index(self, option: str, value: str) -> None:
+        if option == "--pre":
+            self.draft.set_option("pre", True)
+        elif option == "--no-index" or not value or UNKNOWN in value:
+            return
+        elif option == "--find-links" and "://" not in value:
+            if isinstance(content := self.stage.content_at(absolute(value, self.folder)), Path) and content.is_dir():
+                self.draft.set_option("find_links", str(content.absolute()))
+        else:  # one step's index must not displace the one that the other steps use
+            self.draft.set_option("extra_index_urls" if option == "--index-url" else INDEX_OPTIONS[option], value)
+
+    def _pip_variables(self, origin: Origin) -> None:
+        for tool in ("PIP", "UV"):
+            if (address := self.variables.get(f"{tool}_INDEX_URL")) and UNKNOWN not in address:
+                self.draft.set_option("index_url", address)
+            for name in ("EXTRA_INDEX_URL", "FIND_LINKS", "TRUSTED_HOST"):
+                for value in self.variables.get(f"{tool}_{name}", "").split():
+                    self._index(f"--{name.lower().replace('_', '-')}", value)
+        for_builds = self.variables.get("PIP_BUILD_CONSTRAINT", "").split()
+        for path in self.variables.get("PIP_CONSTRAINT", "").split():
+            if path not in for_builds and UNKNOWN not in path:
+                self._include(path, origin, constraints=True)
+
+    def _include(self, path: str, origin: Origin, *, constraints: bool = False) -> None:
+        content = None if "://" in path or UNKNOWN in path else self.stage.content_at(absolute(path, self.folder))
+        lines = PipLines(self.draft, Path(), constraints=constraints)
+        if isinstance(content, Path):
+            lines.include(str(content), origin)
+        elif isinstance(content, Written) and content.span:
+            replace(lines, folder=self.source.path.parent).read(self.source, *content.span)
+        elif isinstance(content, Written):
+            for text, _ in logical_lines(Source(self.source.path, content.text)):
+                replace(lines, folder=self.source.path.parent).add(text, content.origin)
+        else:
+            self._out_of_reach(path, origin)
+
+    def _out_of_reach(self, path: str, origin: Origin) -> None:
+        summary = f"{path.replace(UNKNOWN, '…')} is not among the files here, so its packages are left out."
+        self.draft.report("step-not-reproduced", "warning", summary, origin, "Give that file to stackmend instead.")
+
+    def _other_spec(self, path: str, origin: Origin, *, conda: bool = False, options: list[str] | None = None) -> None:
+        content = self.stage.content_at(absolute(path, self.folder))
+        if not isinstance(content, Path) or not os.path.isfile(content):  # noqa: PTH113
+            self._out_of_reach(path, origin)
+            return
+        source = load(content)
+        if "dockerfile" in (reader := reader_for(source)).file_names:
+            raise InputError(f"{path} is a Dockerfile, not a list of packages", origin.path, origin.line)
+        spec = _chosen(reader.read(source), options or [])
+        if conda and spec.format == "requirements":  # to conda, every line of a text file is its own
+            spec = replace(spec, requirements=tuple(map(_for_conda, spec.requirements)))
+        self.draft.absorb(spec)
+        if spec.python and (conda or not self.stage.python):
+            self.stage.python, self.stage.python_word = spec.python, None
+
+
+def _chosen(spec: Spec, options: list[str]) -> Spec:
+    given = list(arguments(options, _CHOOSING))
+    names = {name for option, value, _ in given if option in _CHOOSING for name in re.split(r"[ ,]", value)}
+    names |= {"dev"} if "--dev" in options else set()
+    chosen = [group for group in spec.groups if group.name in names or f"--all-{group.kind}s" in options]
+    extras, groups = ([group.name for group in chosen if group.kind == kind] for kind in ("extra", "group"))
+    return select(spec, extras=extras, groups=groups)
+
+
+def _for_conda(requirement: Requirement) -> Requirement:
+    try:
+        return matchspec.parse(requirement.origin.text.partition("#")[0].strip(), requirement.origin)
+    except Unreadable:
+        return requirement

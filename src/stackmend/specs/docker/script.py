@@ -1,0 +1,163 @@
+"""Following the commands of one RUN, without running any."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+
+from stackmend.specs.conda.command import PROGRAMS
+from stackmend.specs.docker.branches import Branches
+from stackmend.specs.docker.installs import Installs
+from stackmend.specs.docker.shell import UNKNOWN, Command, Word, commands
+from stackmend.specs.docker.stage import Stage, Written, absolute
+from stackmend.specs.docker.syntax import Instruction
+from stackmend.specs.pip.command import pip_subcommand
+from stackmend.specs.source import Source
+
+_PREFIXES = ("sudo", "time", "exec", "command", "env", "eval", "nohup", "{", "!", "do", "then")
+_SHELLS = ("sh", "bash", "ash", "dash", "zsh")
+_HOUSEKEEPING = """
+    . : [ [[ } addgroup adduser cat chgrp chmod chown cp done echo esac exit false find groupadd ldconfig ln locale-gen
+    ls mkdir mv printf pwd rm set source test touch true umask unset useradd usermod virtualenv which
+"""
+_SYSTEM_INSTALLERS = ("apt", "apt-get", "yum", "dnf", "microdnf", "apk", "zypper")
+
+
+class Script:
+    def __init__(self, source: Source, stage: Stage, instruction: Instruction) -> None:
+        self.source, self.stage, self.instruction = source, stage, instruction
+        self.variables = stage.variables.new_child()
+        self.folder = stage.folder
+        self.heredocs = list(instruction.heredocs)
+        self.skipped: dict[str, None] = {}  # what it does that is not reproduced
+        self.editable = True  # its words are where their spans say
+        self.branches = Branches()
+
+    def run(self, text: str, offset: int) -> None:
+        subshells, installed = [], False
+        for command in commands(text, offset, self.variables):
+            if command.after == "(":
+                subshells.append(self.folder)
+            elif command.after == ")" and subshells:
+                self.folder = subshells.pop()
+            words = self.branches.past_keywords(command.words)
+            if self.branches.skipping or (command.after == "||" and installed):  # a fallback is not needed
+                continue
+            before = len(self.stage.steps)
+            if command.output and words:
+                self._write(command, words)
+            elif self.heredocs and all(word.text[:1] == "-" or word.text.endswith(_SHELLS) for word in words):
+                start, end = self.heredocs.pop(0)
+                self.run(self.source.plain[start:end], start)
+            else:
+                self.execute(words)
+            installed = len(self.stage.steps) > before
+
+    def execute(self, words: list[Word]) -> None:
+        local: dict[str, str] = {}
+        if not self.editable:
+            words = [
+                word._replace(start=self.instruction.start, end=self.instruction.start, whole=False) for word in words
+            ]
+        for at, word in enumerate(words):
+            if assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word.text, re.DOTALL):
+                local[assignment[1]] = assignment[2]
+            elif word.text not in (*_PREFIXES, "export") and not word.text.startswith("-"):
+                self._command(words[at:], local)
+                return
+        self.variables.update(local)
+
+    def _command(self, words: list[Word], local: dict[str, str]) -> None:
+        texts = [word.text for word in words]
+        program = posixpath.basename(texts[0])
+        installs = Installs(self.source, self.stage, self.instruction, self.folder, {**self.variables.maps[0], **local})
+        if program in ("cd", "pushd"):
+            self.folder = absolute(texts[-1] if texts[1:] else "~", self.folder)
+        elif program in _SHELLS:
+            self._shell(words)
+        elif texts[1:2] == ["run"] and program in (*PROGRAMS, "poetry", "pipenv", "uv"):
+            start = next((at for at, text in enumerate(texts) if re.fullmatch(r"pip\d?|python[\d.]*", text)), None)
+            self._command(words[start:] if start else words[:1], local)
+        elif (at := 1 if program == "mim" and texts[1:] else pip_subcommand(texts)) is not None:
+            self._pip(installs, words, at)
+        elif program in PROGRAMS and {"install", "create", "update"} & {*texts}:
+            installs.conda(words)
+        elif not installs.project(texts) and not self._notice(program, texts):
+            self.skipped[f"`{program[:40]}`".replace(UNKNOWN, "…")] = None
+        self.skipped |= dict.fromkeys(installs.skipped)
+
+    def _pip(self, installs: Installs, words: list[Word], at: int) -> None:
+        if version := re.search(r"(?:python|pip)(3\.\d+)$", words[0].text):
+            self._use_python(version[1])
+        if words[at].text in ("install", "sync", "wheel", "uninstall"):
+            installs.pip(words, at)
+        elif words[at].text == "config" and len(words) > at + 3 and words[-3].text == "set":
+            name = words[-2].text.rpartition(".")[2].upper().replace("-", "_")
+            self.stage.arguments[f"PIP_{name}"] = words[-1].text
+
+    def _shell(self, words: list[Word]) -> None:
+        """`bash -c "..."`, or a script that was copied in."""
+        script = next((word for word in words[1:] if not word.text.startswith("-")), None)
+        if script and any(re.fullmatch(r"-\w*c", word.text) for word in words):
+            was_editable, self.editable = self.editable, False  # a new quotation mark would end the script
+            self.run(script.text, script.start)
+            self.editable = was_editable
+        else:
+            self._notice("sh", [word.text for word in words])
+            name = posixpath.basename(script.text)[:60].replace(UNKNOWN, "…") if script else "from a pipe"
+            self.skipped[f"the script {name}"] = None
+
+    def _notice(self, program: str, texts: list[str]) -> bool:
+        """Learn what can be learnt from a command that installs no Python package. Returns whether that is all."""
+        line = " ".join(texts)[:5000]
+        if program in _SYSTEM_INSTALLERS:
+            self._system_packages(texts)
+            return True
+        if found := re.search(
+            r"Miniconda3-py(3)(\d+)_|(?:pyenv|uv python) install \D*(3)\.(\d+)|/Python-(3)\.(\d+)", line
+        ):
+            self._use_python(".".join(filter(None, found.groups())))
+        elif found := re.search(r"python(3\.\d+) -m venv|(?:venv|virtualenv) .*(?:-p|--python)[ =]\D*(3\.\d+)", line):
+            self._use_python(found[1] or found[2])
+        if texts[:2] == ["git", "clone"] and (address := next((text for text in texts if ":" in text), None)):
+            folder = texts[-1] if texts[-1] != address and texts[-2][0] != "-" else posixpath.basename(address)
+            self.stage.put(absolute(folder.removesuffix(".git"), self.folder), None)
+        if program in PROGRAMS and "channels" in texts[:-1]:
+            self.stage.arguments["CONDA_CHANNELS"] = f"{texts[-1]},{self.stage.variables.get('CONDA_CHANNELS', '')}"
+        return program in (*_HOUSEKEEPING.split(), *PROGRAMS) or "venv" in texts[1:3]
+
+    def _system_packages(self, texts: list[str]) -> None:
+        start = next((at + 1 for at, text in enumerate(texts) if text in ("install", "add")), len(texts))
+        packages = [text for text in texts[start:] if not text.startswith("-") and UNKNOWN not in text]
+        for package in packages:
+            self.stage.has_system_python |= package.startswith("python3")
+            if found := re.match(r"python(3\.\d+)", package):
+                self._use_python(found[1])
+        if packages:
+            self.skipped[f"the system packages {' '.join(packages)[:300]}"] = None
+
+    def _use_python(self, version: str) -> None:
+        if not f"{self.stage.python}.".startswith(f"{version}."):
+            self.stage.python, self.stage.python_word = version, None
+
+    def _write(self, command: Command, words: list[Word]) -> None:
+        """`echo numpy >> requirements.txt`, or `cat` with a here-document."""
+        assert command.output
+        mode, path = command.output[0], absolute(command.output[1], self.folder)
+        origin, old = (
+            self.source.origin(words[0].start if self.editable else self.instruction.start),
+            self.stage.content_at(path),
+        )
+        if words[0].text == "cat" and self.heredocs:
+            span = self.heredocs.pop(0)
+            self.stage.put(path, Written(self.source.text[slice(*span)], origin, span))
+        elif words[0].text not in ("echo", "printf"):
+            self.execute(words)
+            self.stage.put(path, None)
+        elif mode == ">>" and isinstance(old, Path) and os.path.isfile(old):  # noqa: PTH113
+            self.skipped[f"the addition to {old.name}"] = None
+        else:
+            texts = [word.text for word in words[1:] if word.text not in ("-e", "%s\\n")]
+            text = (" " if words[0].text == "echo" else "\n").join(texts).replace("\\n", "\n")
+            kept = old.text[-100_000:] if mode == ">>" and isinstance(old, Written) else ""
+            self.stage.files[path] = [Written(f"{kept}{text}\n", origin)]

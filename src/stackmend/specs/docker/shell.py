@@ -1,0 +1,156 @@
+"""Enough of the shell's grammar to see which commands a script would run, and with what words."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stackmend.specs.docker.syntax import GAP
+from stackmend.specs.limits import MAX_EXPANSION
+
+UNKNOWN = "\x02"  # stands for what only running the script would tell
+
+_VARIABLE = r"\$\w+|\$\{(?:[^{}]|\{[^{}]{0,200}\}){0,400}\}"
+_SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]{0,200}\)){0,200}\)){0,1000}\)|`[^`]*`"
+_TOKEN = re.compile(
+    rf"""(?P<gap>{GAP}+|\\\n)
+    |(?P<space>[^\S\n]+)
+    |(?P<operator>&&|\|\||;;?|&(?!>)|[|()\n])
+    |(?P<redirect>&?>>?&?|<<-?|<&?)
+    |'(?P<single>[^']*)'
+    |"(?P<double>(?:[^"\\]|\\.)*)"
+    |\\(?P<escaped>.)
+    |(?P<expansion>{_VARIABLE}|{_SUBSTITUTION})
+    |(?P<plain>[^\s{GAP}&|;()<>'"\\$`]+|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_IN_QUOTES = re.compile(rf'\\([$"\\`\n])|{_VARIABLE}|{_SUBSTITUTION}', re.DOTALL)
+
+
+class TooLarge(Exception):
+    """Variables that are made of each other can double at every step."""
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+    expanded: bool = False  # part of it came from a variable
+    whole: bool = True  # its span holds no other word
+    redirects: bool = False  # numpy>=1.20 without quotes, which a shell takes for a redirection
+
+
+@dataclass(slots=True)
+class Command:
+    after: str = ""  # the operator before it
+    words: list[Word] = field(default_factory=list)
+    output: tuple[str, str] | None = None  # `>` or `>>`, and the file
+
+
+def commands(text: str, offset: int, variables: Mapping[str, str], *, shell: bool = True) -> Iterator[Command]:
+    """Lazily, so that the caller can act on one command's assignments before the next is expanded.
+
+    Without `shell`, this splits the words of ENV, ARG or COPY, where operators are text and variables do not split.
+    """
+    command, word, redirect, position = Command(), _Word(), "", 0
+    text += "\n"
+    while token := _TOKEN.match(text, position):
+        kind, position = token.lastgroup or "", token.end()
+        if shell and not word.pieces and token[0].startswith("#"):
+            position = text.index("\n", token.start())
+        elif kind == "gap" or word.take(kind, token, text, variables, shell):
+            continue
+        else:
+            words, word = word.finish(offset), _Word()
+            if redirect and words:
+                command.output = (redirect, words[0].text) if redirect in (">", ">>") else command.output
+                redirect, words = "", []
+            if kind == "redirect":
+                is_descriptor = bool(words) and words[0].text.isdigit() and words[0].end == offset + token.start()
+                redirect, words = words[0].text + token[0] if is_descriptor else token[0], words * (not is_descriptor)
+            command.words += words
+            if kind == "operator":
+                yield command
+                command, redirect = Command(after=token[0]), ""
+
+
+class _Word:
+    """The word being read. An unquoted variable with spaces in it makes it several."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.start = self.end = self.length = 0
+        self.expanded = self.quoted = self.redirects = False
+
+    def take(self, kind: str, token: re.Match[str], text: str, variables: Mapping[str, str], shell: bool) -> bool:
+        piece = token[kind]
+        if kind == "redirect" and shell:
+            is_bound = re.fullmatch(r"[<>](=\d|\d\.)", text[token.start() : token.end() + 2]) or (
+                piece == "<" and text[token.end()].isdigit()
+            )
+            if not (self.pieces and is_bound):
+                return False
+            self.redirects = True
+        elif kind == "space" or (kind == "operator" and (shell or piece == "\n")):
+            return False
+        elif kind == "double":
+            self.expanded |= "$" in piece
+            piece = expand(piece, variables)
+        elif kind == "expansion":
+            self.expanded, piece = True, expand(piece, variables)
+            if shell and not (self.pieces and re.match(r"\w+=(?!=)", self.pieces[0])):
+                piece = re.sub(r"\s", "\0", piece)
+        self.quoted |= kind in ("single", "double")
+        self.start, self.end = self.start if self.pieces else token.start(), token.end()
+        self.pieces.append(piece.replace(GAP, ""))
+        self.length += len(piece)
+        if self.length > MAX_EXPANSION:
+            raise TooLarge
+        return True
+
+    def finish(self, offset: int) -> list[Word]:
+        fields = [part for part in "".join(self.pieces).split("\0") if part] or [""] * self.quoted
+        start, end = offset + self.start, offset + self.end
+        return [Word(part, start, end, self.expanded, len(fields) == 1, self.redirects) for part in fields]
+
+
+def expand(text: str, variables: Mapping[str, str]) -> str:
+    """As within double quotes."""
+    length = 0
+
+    def value_of(found: re.Match[str]) -> str:
+        nonlocal length
+        value = found[1].strip("\n") if found[1] else _parameter(found[0], variables)
+        if (length := length + len(value)) > MAX_EXPANSION:
+            raise TooLarge
+        return value
+
+    return _IN_QUOTES.sub(value_of, text)
+
+
+def _parameter(text: str, variables: Mapping[str, str]) -> str:
+    if not (found := re.fullmatch(r"\$\{?(\w+)(:?[-+=?]|//?|%%?|##?)?(.*?)\}?", text, re.DOTALL)):
+        return UNKNOWN
+    name, operator, argument = found.groups("")
+    value = variables.get(name)
+    if not operator:
+        return UNKNOWN if value is None or argument else value
+    is_set = bool(value) if operator[0] == ":" else value is not None
+    if operator[-1] in "-=?":
+        return (value or "") if is_set else expand(argument, variables).strip("\"'")
+    if operator[-1] == "+":
+        return expand(argument, variables).strip("\"'") if is_set else ""
+    return UNKNOWN if value is None or len(value) > 200 else _edited(value, operator, argument.replace("\\", ""))
+
+
+def _edited(value: str, operator: str, argument: str) -> str:
+    """${version//./} and ${version%.*}, which turn 12.1.1 into 1211 and 12.1."""
+    from fnmatch import fnmatchcase
+
+    if operator[0] == "/":
+        old, _, new = argument.partition("/")
+        return value.replace(old, new, -1 if operator == "//" else 1) if old else value
+    cuts = range(len(value) + 1)[:: -1 if operator in ("%", "##") else 1]
+    if operator[0] == "%":
+        return next((value[:cut] for cut in cuts if fnmatchcase(value[cut:], argument)), value)
+    return next((value[cut:] for cut in cuts if fnmatchcase(value[:cut], argument)), value)

@@ -1,0 +1,1 @@
+"""The formats written in TOML."""
