@@ -18,5 +18,10 @@ def run_checks(spec: Spec, target: Target, index: Index | None = None) -> tuple[
     return by_severity(finding for module in CHECKS for finding in module.check(stack))
 
 
+def needs_compilers(spec: Spec, target: Target) -> bool:
+    """Whether any check would look at the target's gcc or nvcc."""
+    return extensions.compiles_cuda(Stack(spec, target, None))
+
+
 def by_severity(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(dict.fromkeys(findings), key=lambda item: ("error", "warning", "note").index(item.severity)))

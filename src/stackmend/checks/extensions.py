@@ -13,15 +13,22 @@ _GCCS = ("gxx-linux-64", "gcc-linux-64", "gxx", "gcc")
 
 
 def check(stack: Stack) -> Iterator[Finding]:
-    built = [
-        item for item in stack.all(*torch.cuda_extensions()) if item.from_pypi and ".whl" not in item.requirement.text
-    ]
+    built = _built(stack)
     nvcc = _nvcc(stack, compiles=bool(built))
     if nvcc:
         yield from _host_compiler(stack, nvcc, built)
     if nvcc and built:
         yield from _against_torch(stack, nvcc, built[0])
     yield from _capability_floors(stack)
+
+
+def compiles_cuda(stack: Stack) -> bool:
+    return bool(_built(stack) or stack.get(*COMPILERS))
+
+
+def _built(stack: Stack) -> list[Item]:
+    extensions = stack.all(*torch.cuda_extensions())
+    return [item for item in extensions if item.from_pypi and ".whl" not in item.requirement.text]
 
 
 def _nvcc(stack: Stack, *, compiles: bool) -> Cuda | None:

@@ -40,10 +40,18 @@ def command(
     Example:
       stackmend check requirements.txt --gpu V100 --driver 535.104
     """
-    target = choose_target(target_file, gpu, driver, python)
-    checked = check(spec, target, offline=offline, extras=extras, groups=groups, channel_map=channel_map)
+    target = choose_target(target_file, gpu, driver, python, quick=True)
+    checked = check(
+        spec,
+        target,
+        offline=offline,
+        extras=extras,
+        groups=groups,
+        channel_map=channel_map,
+        ask_compilers=not target_file,
+    )
     if as_json:
-        click.echo(check_document(checked.spec, target, checked.findings))
+        click.echo(check_document(checked.spec, checked.target, checked.findings))
     else:
-        show(check_lines(checked.spec, target, checked.findings, offline=offline))
+        show(check_lines(checked.spec, checked.target, checked.findings, offline=offline))
     raise SystemExit(1 if any(finding.severity == "error" for finding in checked.findings) else 0)

@@ -3,8 +3,8 @@
 import contextlib
 import os
 import re
-import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from stackmend.model.target import Gpu, Target
@@ -20,15 +20,23 @@ def detect_target(*, quick: bool = False) -> Target:
     `quick` leaves out the compilers. It starts no process, unless nvidia-smi is there and NVIDIA's library is not.
     """
     gpus, driver = _gpus_by_nvml() or _gpus_by_smi()
-    return Target(
+    target = Target(
         system=sys.platform,
         machine=os.uname().machine,
         glibc=_glibc(),
         gpus=tuple(dict.fromkeys(gpus)),
         driver=driver,
-        gcc=None if quick else _version_of("gcc", "-dumpfullversion", "-dumpversion", pattern=r"^(\d[\d.]*)$"),
-        nvcc=None if quick else _version_of(_nvcc(), "--version", pattern=r"release (\d+\.\d+)"),
         mpi=_site_mpi(),
+    )
+    return target if quick else with_compilers(target)
+
+
+def with_compilers(target: Target) -> Target:
+    """With this machine's gcc and nvcc."""
+    return replace(
+        target,
+        gcc=_version_of("gcc", "-dumpfullversion", "-dumpversion", pattern=r"^(\d[\d.]*)$"),
+        nvcc=_version_of(_nvcc(), "--version", pattern=r"release (\d+\.\d+)"),
     )
 
 
@@ -104,7 +112,7 @@ def _gpus_by_smi() -> tuple[list[Gpu], str | None]:
 def _nvcc() -> str:
     """The one that torch's extensions would use."""
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    return f"{home}/bin/nvcc" if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
+    return f"{home}/bin/nvcc" if home else _which("nvcc") or "/usr/local/cuda/bin/nvcc"
 
 
 def _site_mpi() -> str | None:
@@ -113,9 +121,7 @@ def _site_mpi() -> str | None:
     # An activated environment's MPI is not the site's.
     own = [os.environ[name] + os.sep for name in ("CONDA_PREFIX", "VIRTUAL_ENV") if os.environ.get(name)]
     folders = [folder for folder in os.get_exec_path() if not folder.startswith(tuple(own))]
-    found = next(
-        filter(None, (shutil.which(name, path=os.pathsep.join(folders)) for name in ("mpicc", "mpiexec"))), None
-    )
+    found = _which("mpicc", folders) or _which("mpiexec", folders)
     if not found:
         return None
     program = Path(found).resolve()
@@ -126,13 +132,19 @@ def _site_mpi() -> str | None:
     return next((mpi for mpi, tools in _MPI_TOOLS.items() if any(program.with_name(t).exists() for t in tools)), None)
 
 
+def _which(program: str, folders: list[str] | None = None) -> str | None:
+    """shutil has this too, but importing it loads every compression library."""
+    paths = (Path(folder, program) for folder in (os.get_exec_path() if folders is None else folders))
+    return next((str(path) for path in paths if os.access(path, os.X_OK) and path.is_file()), None)
+
+
 def _version_of(*argv: str, pattern: str) -> str | None:
     found = re.search(pattern, _output_of(*argv), re.M)
     return found[1] if found else None
 
 
 def _output_of(*argv: str) -> str:
-    if not shutil.which(argv[0]):
+    if not _which(argv[0]):
         return ""
     from stackmend.system.process import run
 

@@ -1,7 +1,6 @@
 """What the channels hold."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,10 +10,11 @@ from rattler.exceptions import GatewayError
 from stackmend.backends.conda.addresses import public
 from stackmend.backends.conda.errors import CondaError, failure, http_status
 from stackmend.backends.conda.site import CONDA_FORGE, Site
+from stackmend.backends.conda.solutions import FRESH_SECONDS, is_fresh
 from stackmend.model.target import Target
 from stackmend.system.files import digest_of
 
-FRESH_SECONDS = 3600  # mirrors often send no cache headers, and then rattler fetches everything every time
+JUST_FETCHED_SECONDS = 300  # an index this new is believed even when it lacks a package
 
 
 def subdir_of(target: Target) -> str:
@@ -28,16 +28,18 @@ class Repodata:
         self.subdirs = [rattler.Subdir(subdir_of(target)), rattler.Subdir("noarch")]
         self._homes = {channel: site.urls_of(channel) for channel in channels}
         self.dead: dict[str, str] = {}  # a channel as it was given, and what is wrong with it
-        self.from_cache = site.offline or all(self._is_fresh(url) for url in self.urls if site.allows(url))
+        self.from_cache = site.offline or self._fetched_within(FRESH_SECONDS)
         self.gateway = self._gateway()
 
     @property
     def urls(self) -> list[str]:
         return list(dict.fromkeys(url for name, urls in self._homes.items() if name not in self.dead for url in urls))
 
-    def refresh(self) -> bool:
-        """Stop trusting the cache. False where that changes nothing."""
+    def refresh(self, error: CondaError) -> bool:
+        """Stop trusting the cache, which may be to blame for `error`. False where that changes nothing."""
         if self._site.offline or not self.from_cache:
+            return False
+        if not error.network and self._fetched_within(JUST_FETCHED_SECONDS):
             return False
         self.from_cache, self.dead = False, {}
         self.gateway = self._gateway()
@@ -82,6 +84,6 @@ class Repodata:
     def _stamp(self, url: str) -> Path:
         return self._site.cache / "fetched" / digest_of(public(url), str(self.subdirs[0]))
 
-    def _is_fresh(self, url: str) -> bool:
-        stamp = self._stamp(url)
-        return stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < FRESH_SECONDS
+    def _fetched_within(self, seconds: float) -> bool:
+        remote = (url for url in self.urls if self._site.allows(url) and not url.startswith("file:"))
+        return all(is_fresh(self._stamp(url), seconds) for url in remote)

@@ -34,19 +34,21 @@ class Wanted:
 
 async def solve(
     site: Site, specs: Sequence[str], channels: Sequence[str], target: Target, prefer: Sequence[CondaPackage]
-) -> list[CondaPackage]:
+) -> tuple[list[CondaPackage], bool]:
+    """The solution, and whether it will hold for a while: what is on disk may change at any moment."""
     wanted = [read_wanted(site, spec) for spec in specs]
     files = await _fetch_files(site, [item for item in wanted if item.address], target)
     rest = [item for item in wanted if item.name not in files]
     if not rest:
-        return as_packages(list(files.values()))
+        return as_packages(list(files.values())), False
     repodata = repodata_for(site, rest, channels, target)
     while True:
         try:
             await require(repodata, rest, files_are_lost=True)
-            return as_packages(await solve_records(site, repodata, wanted, list(files.values()), target, prefer))
+            records = await solve_records(site, repodata, wanted, list(files.values()), target, prefer)
+            return as_packages(records), not (files or any(url.startswith("file:") for url in repodata.urls))
         except CondaError as error:
-            if not (error.missing or error.network) or not repodata.refresh():
+            if not (error.missing or error.network) or not repodata.refresh(error):
                 raise
 
 

@@ -50,7 +50,7 @@ async def _lack(repodata: Repodata, wanted: Sequence[Wanted]) -> CondaError | No
         try:
             await require(repodata, wanted)
         except CondaError as error:
-            if repodata.refresh():
+            if repodata.refresh(error):
                 continue
             if not (error.missing or error.dead_channels):
                 raise
