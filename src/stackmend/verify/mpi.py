@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stackmend.model.edit import Edit
 from stackmend.model.finding import Finding
+from stackmend.verify.payload import Payload
 from stackmend.verify.probe import Failed, Skipped
 from stackmend.verify.trial import Job, Trial
 
@@ -49,7 +50,7 @@ def find_launcher(trial: Trial) -> Launcher:
     return Launcher(path, MPICH if re.search(r"HYDRA|Intel\(R\) MPI", banner) else None)
 
 
-def launch(trial: Trial, payload: str, *arguments: str) -> Job:
+def launch(trial: Trial, payload: Payload, *arguments: str) -> Job:
     """Run the payload on `trial.ranks` ranks. Given one more argument, "alone", it must only load MPI."""
 
     def load_alone() -> Job:
@@ -65,7 +66,7 @@ def launch(trial: Trial, payload: str, *arguments: str) -> Job:
     flags = _OPEN_MPI_FLAGS if launcher.family == OPEN_MPI else ()
     command = [str(launcher.path), *flags, "-n", str(trial.ranks)]
     job = trial.start(payload, *arguments, ranks=trial.ranks, launcher=command, variables=_ON_THIS_HOST)
-    if sum(rank.answer is not None and rank.answer["world"] == trial.ranks for rank in job.ranks) == trial.ranks:
+    if sum(rank.answer is not None and rank.answer.get("world") == trial.ranks for rank in job.ranks) == trial.ranks:
         return job
 
     _expect_same_family(launcher, load_alone().ranks[0].libraries, job)

@@ -9,14 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.system.distributions import Distribution
 from stackmend.system.process import Ran
 from stackmend.verify.environment import PAYLOADS, Environment
+from stackmend.verify.payload import Answer, Payload, script_of
 from stackmend.verify.probe import Failed, Skipped
 
+SCRIPT = "stackmend-probe.py"
 GRACE = 5  # seconds that the driver has, after its own limit, to say where it hung
 
 # Inside a job these would send a launcher to other nodes, or make a rank believe that it belongs to that job.
@@ -40,7 +41,7 @@ _HUNG = re.compile(r"^Timeout \(\d+:.*\)!$", re.MULTILINE)  # faulthandler's fir
 
 @dataclass(frozen=True, slots=True)
 class Rank:
-    answer: dict[str, Any] | None  # what the payload's `main` returned, if it did
+    answer: Answer | None  # what the payload returned, if it did
     libraries: tuple[str, ...]  # the shared libraries that it had loaded by then
     log: str
 
@@ -52,7 +53,7 @@ class Job:
     expected: int
     seconds_allowed: float
 
-    def answers(self) -> list[dict[str, Any]]:
+    def answers(self) -> list[Answer]:
         """One a rank. Ends the probe if any rank failed or asked to be skipped."""
         answers = [rank.answer for rank in self.ranks if rank.answer is not None]
         for answer in answers:
@@ -60,7 +61,7 @@ class Job:
                 raise Skipped(answer["skipped"])
         if len(answers) < self.expected:
             failure = self.failure()
-            if _OTHER_INTERFACE.match(failure.detail) and Path(frame_files(failure.log)[0]).parent == PAYLOADS:
+            if _OTHER_INTERFACE.match(failure.detail) and Path(frame_files(failure.log)[0]).name == SCRIPT:
                 raise Skipped(f"the probe does not know this version's interface ({failure.detail})")
             raise failure
         return answers
@@ -112,25 +113,26 @@ class Trial:
         found = self.provider(module)
         return found is not None and _release(found.version) < _release(than)
 
-    def ask(self, payload: str, *arguments: str) -> dict[str, Any]:
-        """Run `payloads/PAYLOAD.py` in one process."""
+    def ask(self, payload: Payload, *arguments: str) -> Answer:
+        """Run the payload in one process."""
         return self.start(payload, *arguments).answers()[0]
 
     def start(
         self,
-        payload: str,
+        payload: Payload,
         *arguments: str,
         ranks: int = 1,
         launcher: Sequence[str] = (),
         variables: Mapping[str, str] | None = None,
     ) -> Job:
-        """Run `payloads/PAYLOAD.py` as `ranks` processes, started by the command `launcher` if there is one."""
+        """Run the payload as `ranks` processes, started by the command `launcher` if there is one."""
         with self.sheltered() as environment:
             home = Path(environment.variables["HOME"])
             folder = home / "ranks"
             folder.mkdir()
+            (home / SCRIPT).write_text(script_of(payload), encoding="utf-8")
             argv: list[str | Path] = [*launcher, environment.python, PAYLOADS / "driver.py", folder, str(self.timeout)]
-            argv += ["launched" if launcher else str(ranks), PAYLOADS / f"{payload}.py", *arguments]
+            argv += ["launched" if launcher else str(ranks), home / SCRIPT, payload.__name__, *arguments]
             ran = environment.run(argv, timeout=self.timeout + GRACE, variables=variables, cwd=home)
             logs = sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)
             for log in logs:  # LLVM's OpenMP leaves this behind a process that ends abruptly, as ours do

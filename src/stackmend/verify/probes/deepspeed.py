@@ -1,7 +1,7 @@
 """DeepSpeed takes a training step. It compiles its operators on first use, so an import shows little."""
 
-import os
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,11 +9,36 @@ from pathlib import Path
 from stackmend.system.files import digest_of
 from stackmend.system.paths import cache_dir
 from stackmend.verify.answers import expect_step
-from stackmend.verify.gpus import visible_devices
+from stackmend.verify.gpus import torch_build, visible_devices
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe, Skipped
+from stackmend.verify.torch_ranks import join_ranks
 from stackmend.verify.trial import Trial
 
 FIRST_FOR_ANY_CPU = "0.14.1"  # before it, the CPU needed Intel's extension for torch
+
+
+@payload
+def step(device: str) -> Answer:
+    import os
+
+    os.environ["DS_ACCELERATOR"] = device
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    import deepspeed
+    import torch
+
+    rank = join_ranks("gloo" if device == "cpu" else "nccl")
+    line = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(line.weight)
+    engine = deepspeed.initialize(
+        model=line,
+        optimizer=torch.optim.SGD(line.parameters(), lr=0.5),
+        config_params={"train_micro_batch_size_per_gpu": 1, "gradient_clipping": 0.0},
+    )[0]
+    engine.backward((engine(torch.ones(1, 1).to(engine.device)) - (rank + 1)).pow(2).sum())
+    engine.step()
+    return {"world": engine.world_size, "weight": line.weight.item()}
 
 
 def check(trial: Trial) -> Passed:
@@ -22,7 +47,7 @@ def check(trial: Trial) -> Passed:
         raise Skipped(f"{trial.label('deepspeed')} needs a GPU for each of {trial.ranks} ranks")
     with _operators_folder(trial) as folder, _shared_memory_tag() as tag:
         variables = {"TORCH_EXTENSIONS_DIR": str(folder), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": tag}
-        job = trial.start("deepspeed_step", device, ranks=trial.ranks, variables=variables)
+        job = trial.start(step, device, ranks=trial.ranks, variables=variables)
     try:
         answers = job.answers()
     except Failed as failure:
@@ -37,7 +62,7 @@ def check(trial: Trial) -> Passed:
 
 def _has_gpus(trial: Trial) -> bool:
     with suppress(Skipped):
-        return len(visible_devices(trial)) >= trial.ranks and trial.ask("gpu_kernels", "torch", "build")["cuda"]
+        return len(visible_devices(trial)) >= trial.ranks and trial.ask(torch_build)["cuda"]
     return False
 
 
@@ -58,7 +83,7 @@ def _operators_folder(trial: Trial) -> Iterator[Path]:
 @contextmanager
 def _shared_memory_tag() -> Iterator[str]:
     """DeepSpeed's CPU allreduce names its shared memory after MASTER_PORT, and never removes it."""
-    tag = str(10**9 + int.from_bytes(os.urandom(3), "big"))  # no port is opened, and no real job has this one
+    tag = str(10**9 + secrets.randbits(24))  # no port is opened, and no real job has this one
     try:
         yield tag
     finally:

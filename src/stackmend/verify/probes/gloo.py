@@ -2,11 +2,12 @@
 
 from stackmend.verify.answers import expect_allreduce
 from stackmend.verify.probe import Passed, Probe
+from stackmend.verify.torch_ranks import allreduce
 from stackmend.verify.trial import Trial
 
 
 def check(trial: Trial) -> Passed:
-    return Passed(expect_allreduce("torch", trial.start("torch_allreduce", "gloo", ranks=trial.ranks).answers()))
+    return Passed(expect_allreduce("torch", trial.start(allreduce, "gloo", ranks=trial.ranks).answers()))
 
 
 PROBE = Probe(name="gloo", stage="collectives", check=check, applies_to=("torch",), builds_on=("torch",))

@@ -4,16 +4,83 @@ from collections.abc import Sequence
 
 from stackmend.model.finding import Finding
 from stackmend.verify.answers import SUM_OF_SQUARE, expect_values
-from stackmend.verify.gpus import Device, visible_devices
+from stackmend.verify.gpus import Device, torch_build, visible_devices
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe, Skipped, counted
 from stackmend.verify.trial import Trial
 
-FRAMEWORKS = ("torch", "tensorflow", "jax")
+
+@payload
+def torch_run() -> Answer:
+    import torch
+
+    torch.cuda.init()  # raises the reason, where is_available would only say no
+    matrices = [
+        torch.tensor([[1.0, 2.0], [3.0, 4.0]], device=f"cuda:{index}") for index in range(torch.cuda.device_count())
+    ]
+    return {"values": [matrix.mm(matrix).sum().item() for matrix in matrices]}
+
+
+@payload
+def tensorflow_build() -> Answer:
+    import tensorflow as tf
+
+    facts = tf.sysconfig.get_build_info() if hasattr(tf.sysconfig, "get_build_info") else {}
+    return {"cuda": tf.test.is_built_with_cuda(), "architectures": list(facts.get("cuda_compute_capabilities", []))}
+
+
+@payload
+def tensorflow_run() -> Answer:
+    import os
+
+    os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # or it takes all of every GPU's memory
+    import tensorflow as tf
+
+    if not tf.executing_eagerly():
+        tf.enable_eager_execution()
+    tf.config.set_soft_device_placement(False)  # or a missing kernel quietly runs on the CPU
+    matrix, values = [[1.0, 2.0], [3.0, 4.0]], []
+    for device in tf.config.experimental.list_logical_devices("GPU"):
+        with tf.device(device.name):
+            values.append(float(tf.reduce_sum(tf.matmul(matrix, matrix))))
+    return {"values": values}
+
+
+@payload
+def jax_build() -> Answer:
+    import pkgutil
+    from pathlib import Path
+
+    import jaxlib
+
+    plugin = any(module.name.startswith("jax_cuda") for module in pkgutil.iter_modules())
+    built_in = any(Path(jaxlib.__path__[0]).glob("cuda/*.so"))  # before CUDA became a plugin
+    return {"cuda": plugin or built_in, "architectures": []}  # XLA compiles for the GPU that it finds
+
+
+@payload
+def jax_run() -> Answer:
+    import os
+
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+
+    matrices = [jax.device_put(jax.numpy.array([[1.0, 2.0], [3.0, 4.0]]), device) for device in jax.devices("gpu")]
+    return {"values": [float(matrix.dot(matrix).sum()) for matrix in matrices]}
+
+
+# What each was built for, and a kernel on each GPU that it sees.
+PAYLOADS = {
+    "torch": (torch_build, torch_run),
+    "tensorflow": (tensorflow_build, tensorflow_run),
+    "jax": (jax_build, jax_run),
+}
+FRAMEWORKS = tuple(PAYLOADS)
 
 
 def check(trial: Trial) -> Passed:
     devices = visible_devices(trial)
-    builds = {name: trial.ask("gpu_kernels", name, "build") for name in FRAMEWORKS if trial.provider(name)}
+    builds = {name: trial.ask(build) for name, (build, _) in PAYLOADS.items() if trial.provider(name)}
     for_cuda = [name for name, build in builds.items() if build["cuda"]]
     unchecked = f"not built for CUDA: {', '.join(trial.label(name) for name in builds if name not in for_cuda)}"
     if not for_cuda:
@@ -36,7 +103,7 @@ def _expect_covered(trial: Trial, name: str, architectures: Sequence[str], devic
 
 
 def _expect_kernels(trial: Trial, name: str, devices: Sequence[Device]) -> None:
-    job = trial.start("gpu_kernels", name, "run")
+    job = trial.start(PAYLOADS[name][1])
     values = job.answers()[0]["values"]
     if len(values) < len(devices):
         detail = f"the driver offers {counted(len(devices), 'GPU')}, but {trial.label(name)} can use {len(values)}"

@@ -4,10 +4,55 @@ from stackmend.model.edit import Edit
 from stackmend.model.finding import Finding
 from stackmend.verify.answers import expect_allreduce, expect_step
 from stackmend.verify.mpi import launch
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe, Skipped
 from stackmend.verify.trial import Job, Trial
 
 SWITCHES = {"torch": "HOROVOD_WITH_PYTORCH=1", "tensorflow": "HOROVOD_WITH_TENSORFLOW=1"}
+
+
+@payload
+def torch_step(rank: int) -> Answer:
+    import horovod.torch as hvd
+    import torch
+
+    total = hvd.allreduce(torch.tensor([rank + 1.0]), op=hvd.Sum)
+    line = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(line.weight)
+    optimizer = hvd.DistributedOptimizer(torch.optim.SGD(line.parameters(), lr=0.5), line.named_parameters())
+    (line(torch.ones(1, 1)) - (rank + 1)).pow(2).sum().backward()
+    optimizer.step()
+    return {"sum": total.item(), "weight": line.weight.item()}
+
+
+@payload
+def tensorflow_step(rank: int) -> Answer:
+    import horovod.tensorflow as hvd
+    import tensorflow as tf
+
+    if not tf.executing_eagerly():
+        tf.enable_eager_execution()
+    total = hvd.allreduce(tf.constant(rank + 1.0), op=hvd.Sum)
+    weight = tf.Variable(0.0)
+    with tf.GradientTape() as tape:
+        loss = tf.square(weight - (rank + 1))
+    weight.assign_sub(0.5 * hvd.DistributedGradientTape(tape).gradient(loss, [weight])[0])
+    return {"sum": float(total), "weight": float(weight.numpy())}
+
+
+@payload
+def step(framework: str, mode: str = "") -> Answer:
+    import importlib
+    import os
+
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+    hvd = importlib.import_module("horovod." + framework)
+    if not hasattr(hvd, "init"):  # Horovod prints why its extension did not load, and carries on without it
+        importlib.import_module(f"horovod.{framework}.mpi_ops")
+    if mode == "alone":
+        return {"mpi": bool(hvd.mpi_built())}
+    hvd.init()
+    return {"world": hvd.size(), **(torch_step if framework == "torch" else tensorflow_step)(hvd.rank())}
 
 
 def check(trial: Trial) -> Passed:
@@ -19,10 +64,10 @@ def check(trial: Trial) -> Passed:
 
 
 def _start(trial: Trial, framework: str) -> Job:
-    if trial.ask("horovod_step", framework, "alone")["mpi"]:
-        return launch(trial, "horovod_step", framework)
+    if trial.ask(step, framework, "alone")["mpi"]:
+        return launch(trial, step, framework)
     horovodrun = [str(trial.which("horovodrun") or "horovodrun"), "--gloo"]  # with one host, it picks loopback
-    return trial.start("horovod_step", framework, ranks=trial.ranks, launcher=[*horovodrun, "-np", str(trial.ranks)])
+    return trial.start(step, framework, ranks=trial.ranks, launcher=[*horovodrun, "-np", str(trial.ranks)])
 
 
 def _frameworks(trial: Trial) -> list[str]:

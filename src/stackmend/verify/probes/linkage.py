@@ -10,10 +10,19 @@ from pathlib import Path
 
 from stackmend.model.finding import Evidence, Finding
 from stackmend.verify.linking import Extension, Lack, extensions_of, lacks, shipped_libraries
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe, Skipped, counted
 from stackmend.verify.trial import Trial
 
 _OF_A_GPU_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+)\.so")  # absent from a login node, and rightly
+
+
+@payload
+def load(name: str) -> Answer:
+    import importlib
+
+    importlib.import_module(name)
+    return {}
 
 
 def check(trial: Trial) -> Passed:
@@ -72,7 +81,7 @@ def _confirmed(
 
 def _import_log(trial: Trial, module: str) -> str:
     try:
-        trial.ask("load_module", module)
+        trial.ask(load, module)
     except Failed as failure:
         return failure.log
     return ""

@@ -6,6 +6,7 @@ from stackmend.model.edit import Edit
 from stackmend.model.finding import Evidence, Finding
 from stackmend.verify.answers import expect_allreduce
 from stackmend.verify.mpi import launch
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe
 from stackmend.verify.trial import Trial
 
@@ -19,15 +20,58 @@ _CUDA_SWITCHED_OFF = Finding(
 )
 
 
+@payload
+def cuda_support(extension: str) -> str:
+    import ctypes
+
+    symbols = ctypes.CDLL(extension)  # a look-up here also searches the libraries that the extension links
+    try:
+        # Open MPI before 5 has a switch, which its MPIX_Query_cuda_support does not always heed.
+        built = ctypes.c_bool.in_dll(symbols, "opal_built_with_cuda_support").value
+        switched_on = ctypes.c_bool.in_dll(symbols, "opal_cuda_support").value
+    except ValueError:
+        built = switched_on = None  # type: ignore[assignment]
+    if built is False:
+        return "not built in"
+    if switched_on is False:
+        return "built in, but switched off"
+    if hasattr(symbols, "MPIX_Query_cuda_support"):
+        return "on" if symbols.MPIX_Query_cuda_support() else "off"
+    return "not reported"
+
+
+@payload
+def allreduce(mode: str = "") -> Answer:
+    import array
+
+    import mpi4py
+
+    mpi4py.rc.initialize = mode != "alone"  # even one rank needs the launcher's daemon to start
+    from mpi4py import MPI
+
+    if mode == "alone":
+        return {}
+    world = MPI.COMM_WORLD
+    total = array.array("d", [0])
+    world.Allreduce([array.array("d", [world.rank + 1]), MPI.DOUBLE], [total, MPI.DOUBLE])
+    name, version = MPI.get_vendor()
+    return {
+        "world": world.size,
+        "sum": total[0],
+        "vendor": name + " " + ".".join(map(str, version)),
+        "cuda": cuda_support(MPI.__file__),
+    }
+
+
 def check(trial: Trial) -> Passed:
     try:
-        answers = launch(trial, "mpi4py_allreduce").answers()
+        answers = launch(trial, allreduce).answers()
     except Failed as failure:
         if missing := _NO_LIBRARY.search(failure.detail):
             raise Failed(failure.detail, _no_library(missing), log=failure.log) from None
         raise
     shown = expect_allreduce("mpi4py", answers)
-    vendor, cuda = answers[0]["vendor"], answers[0]["cuda"] or "not reported"
+    vendor, cuda = answers[0]["vendor"], answers[0]["cuda"]
     notes = (_CUDA_SWITCHED_OFF,) if "switched off" in cuda else ()
     return Passed(f"{vendor}: {shown}; CUDA support is {cuda}", notes)
 

@@ -3,6 +3,7 @@
 from stackmend.verify.answers import expect_allreduce
 from stackmend.verify.gpus import visible_devices
 from stackmend.verify.probe import Passed, Probe, Skipped
+from stackmend.verify.torch_ranks import allreduce
 from stackmend.verify.trial import Trial
 
 
@@ -10,7 +11,7 @@ def check(trial: Trial) -> Passed:
     ranks = min(trial.ranks, len(visible_devices(trial)))
     if ranks < 2:
         raise Skipped("NCCL needs a GPU for each rank, and only one is visible")
-    job = trial.start("torch_allreduce", "nccl", ranks=ranks, variables={"NCCL_DEBUG": "WARN"})
+    job = trial.start(allreduce, "nccl", ranks=ranks, variables={"NCCL_DEBUG": "WARN"})
     return Passed(expect_allreduce("torch", job.answers()))
 
 

@@ -3,13 +3,29 @@
 from stackmend.model.edit import Edit
 from stackmend.model.finding import Finding
 from stackmend.verify.answers import ITS_GRADIENT, SUM_OF_SQUARE, expect_values
+from stackmend.verify.payload import Answer, payload
 from stackmend.verify.probe import Failed, Passed, Probe
 from stackmend.verify.trial import Trial
 
 
+@payload
+def compute() -> Answer:
+    from importlib.util import find_spec
+
+    import torch
+
+    matrix = torch.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+    total = matrix.mm(matrix).sum()
+    total.backward()
+    image = torch.nn.functional.conv2d(torch.ones(2, 1, 4, 4), torch.ones(1, 1, 3, 3))
+    if find_spec("numpy"):
+        image = torch.from_numpy(image.numpy())  # a torch built for another NumPy only warns when it is imported
+    return {"values": [total.item(), matrix.grad[0, 0].item(), image.sum().item()]}
+
+
 def check(trial: Trial) -> Passed:
     try:
-        values = trial.ask("torch_compute")["values"]
+        values = trial.ask(compute)["values"]
     except Failed as failure:
         if "Numpy is not available" in failure.detail and not trial.has_older("numpy", than="2"):
             raise Failed(failure.detail, _built_for_numpy_1(trial), log=failure.log) from None
