@@ -13,6 +13,7 @@ class Supply:
     conda: str  # a conda-forge spec: a name, with a version where an old ABI is wanted
     debian: str  # one or more packages, as `apt install` takes them
     tool: bool  # needed only while building
+    companions: tuple[str, ...] = ()  # conda-forge packages without which nothing compiles against it
 
 
 def supplier_of(filename: str) -> Supply | None:
@@ -21,12 +22,17 @@ def supplier_of(filename: str) -> Supply | None:
     return next((supplies[key] for key in _keys(filename.strip().lower()) if key in supplies), None)
 
 
+def companions_of(conda: str) -> tuple[str, ...]:
+    """What to install beside the conda-forge package of this name."""
+    return next((supply.companions for supply in _supplies().values() if supply.conda == conda), ())
+
+
 @cache
 def _supplies() -> dict[str, Supply]:
     return {
-        name: Supply(conda, debian, tool=section == "tools")
-        for section, rows in table("supplies").items()
-        for conda, (debian, names) in rows.items()
+        name: Supply(conda, debian, section == "tools", tuple(" ".join(companions).split()))
+        for section in ("libraries", "tools")
+        for conda, (debian, names, *companions) in table("supplies")[section].items()
         for name in names.split()
     }
 
@@ -66,6 +72,7 @@ _FATAL = (
     rf"(?:unable to|cannot|failed to) (?:execute|exec|run) (?:\w*Path\()?{_QUOTED}",
     rf"error trying to exec {_QUOTED}",
     rf"Package '?{_NAME}'?(?:, required by \S+)? (?:was )?not found",
+    rf"pkg-?config --(?:exists|modversion|libs|cflags) {_QUOTED}.{{0,20}} returned non-zero",
     rf"No package {_QUOTED} found",
     rf"ERROR: (?:Dependency|Program|C(?:\+\+)? (?:shared or static library|header)) {_QUOTED}.{{0,40}} not found",
     rf"Unknown compiler\(s\): \[\[{_QUOTED}",
@@ -86,9 +93,14 @@ _DOUBTFUL = (
     rf"(?:cannot|could not|couldn't|unable to|failed to) (?:find|locate) (?:the |an? )?(?:library )?{_QUOTED}",
     rf"{_QUOTED} (?:must be installed|is required to (?:build|compile))",
     rf"could not be found for {_NAME}",
+    rf"{_QUOTED} (?:is )?not (?:in|on) (?:your |the )?\$?PATH",
+    rf"(?:please|need to|have to|must) install (?:the )?{_QUOTED}",
+    rf"error:? .{{0,30}}?{_NAME} (?:development )?(?:headers?|files|library) (?:are |is )?(?:required|missing)",
     rf"command {_QUOTED} failed(?! with exit)",
 )
-_CUE = re.compile(r"found|find|such file|cannot|could|unable|failed|installed|required|no library|unknown|to exec")
+_CUE = re.compile(
+    r"found|find|such file|cannot|can't|could|unable|failed|install|required|no library|unknown|to exec|non-zero|path|missing"
+)
 _HARMLESS = re.compile(r"^\s*(?:-- |checking |Run-time dependency|Program |Library |Has header)|warning|optional", re.I)
 _LONGEST_LINE = 600
 _ALIASES = {"rust": "rustc"}
@@ -99,7 +111,8 @@ def missing_files(log_text: str) -> list[str]:
     lines = dict.fromkeys(line[:_LONGEST_LINE] for line in reversed(log_text.splitlines()))
     suspects = [line for line in lines if _CUE.search(line.lower()) and not _HARMLESS.search(line)]
     # Probes come before the failure, so later lines rank first; and they count only when nothing surer is there.
-    return _known_names(_FATAL, suspects) or _known_names(_DOUBTFUL, suspects)
+    signs = list(dict.fromkeys(name for words, name in table("supplies")["signs"].items() if words in log_text))
+    return _known_names(_FATAL, suspects) or signs or _known_names(_DOUBTFUL, suspects)
 
 
 def _known_names(wordings: tuple[str, ...], lines: list[str]) -> list[str]:
