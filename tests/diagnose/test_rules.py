@@ -6,8 +6,10 @@ from stackmend.knowledge.rulebook import BUILT_IN, load_rules, read_folder
 RULES = load_rules()
 
 
-def test_every_pattern_compiles():
-    assert len(read_folder(BUILT_IN, compile_patterns=True)) == len(RULES)
+def test_the_quick_reading_gives_what_a_full_one_does():
+    rules = read_folder(BUILT_IN)
+    assert dict(RULES) == rules
+    assert RULES.patterns == {name: rule.pattern for name, rule in rules.items()}
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))

@@ -1,6 +1,7 @@
 """From a log to its outcome and ranked findings. No process, no network."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import IO
 
 from stackmend.diagnose import context, marks
@@ -8,6 +9,7 @@ from stackmend.diagnose.engine import Diagnosis, Options, diagnose_lines
 from stackmend.diagnose.excerpt import Phrases, excerpt
 from stackmend.diagnose.lines import Line, read_lines
 from stackmend.diagnose.source import BLOCK, blocks_of
+from stackmend.knowledge.rule import phrase_of
 from stackmend.knowledge.rulebook import load_rules
 
 __all__ = ["Diagnosis", "diagnose_stream", "diagnose_text"]
@@ -35,7 +37,6 @@ def _phrases() -> Phrases:
     phrases: dict[str, list[str]] = {phrase: [""] for phrase in (*marks.ALARM_PHRASES, *context.PHRASES)}
     for phrase, patterns in marks.MARKS_BY_PHRASE.items():
         phrases.setdefault(phrase, []).extend(pattern for _, pattern in patterns)
-    for rule in load_rules().values():
-        for phrase, pattern in zip(rule.phrases, rule.pattern, strict=True):
-            phrases.setdefault(phrase, []).append(pattern)
+    for pattern in chain(*load_rules().patterns.values()):
+        phrases.setdefault(phrase_of(pattern), []).append(pattern)
     return phrases

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, get_args
 
 from stackmend.model.edit import Edit, EditKind
@@ -26,6 +27,15 @@ CONTEXT = (
     "remedy",
 )
 SHORTEST_PHRASE = 4
+
+_OPTIONAL = r"(?:[*?]|\{\d*,?\d*\})[?+]?"
+_NOT_PLAIN = re.compile(
+    rf"\\(?:(?P<escaped>\W)|x..|u....|.)(?P<optional>{_OPTIONAL})?|\[\^?\]?(?:\\.|[^\]\\])*\]|[.^$+]|[^()|]?{_OPTIONAL}"
+)
+_GROUP = re.compile(r"\([^()]*\)")
+_FLAGS = re.compile(r"\(\?[a-z]+\)")
+_MASK = {"(": "\1", ")": "\2", "|": "\3"}  # escaped, these are text and not structure
+_UNMASK = str.maketrans("\1\2\3", "()|")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -58,20 +68,16 @@ _SCALARS = {"checked": str, "within": int, "needs": str, "package": str, "packag
 _CHOICES = {"kind": get_args(Kind), "role": get_args(Role), "severity": get_args(Severity), "during": ("build", "run")}
 
 
-def checked_fields(name: str, table: Any) -> dict[str, Any]:
-    """A TOML table as the fields of a `Rule`, in plain types that can be cached. Raises ValueError."""
+def rule_from(name: str, table: Any) -> Rule:
+    """Raises ValueError."""
     if not isinstance(table, dict) or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
         raise ValueError("a rule is a table whose name has lower-case letters, digits and hyphens")
     if missing := [key for key in _REQUIRED if not table.get(key)]:
         raise ValueError(f"`{missing[0]}` is missing")
     fields = {key: _checked(key, value) for key, value in table.items()}
-    _check_placeholders(fields)
-    return {**fields, "id": name, "phrases": tuple(map(phrase_of, fields["pattern"]))}
-
-
-def rule_from(fields: dict[str, Any]) -> Rule:
-    remedies = tuple(tuple(Edit(*edit) for edit in remedy) for remedy in fields.get("remedies", ()))
-    return Rule(**{**fields, "remedies": remedies})
+    rule = Rule(id=name, phrases=tuple(map(phrase_of, fields["pattern"])), **fields)
+    _check_placeholders(rule)
+    return rule
 
 
 def _checked(key: str, value: Any) -> Any:
@@ -89,7 +95,7 @@ def _checked(key: str, value: Any) -> Any:
     return value
 
 
-def _edit(table: Any) -> tuple[str, str, str]:
+def _edit(table: Any) -> Edit:
     known = isinstance(table, dict) and table.keys() <= {"edit", "package", "value"}
     if not known or table.get("edit") not in get_args(EditKind):
         raise ValueError(f"an edit has `package`, `value` and `edit`, one of {', '.join(get_args(EditKind))}")
@@ -98,14 +104,14 @@ def _edit(table: Any) -> tuple[str, str, str]:
     named = package + (value if edit in ("build-requirement", "build-supply", "from-conda", "from-pypi") else "")
     if any(not lookup for _, lookup in re.findall(PLACEHOLDER, named)):
         raise ValueError("a name from the log must pass through a table, as in {header|conda}, to reach a remedy")
-    return edit, package, value
+    return Edit(edit, package, value)
 
 
-def _check_placeholders(fields: dict[str, Any]) -> None:
-    patterns = " ".join(pattern for key in ("pattern", "near", "details") for pattern in fields.get(key, ()))
+def _check_placeholders(rule: Rule) -> None:
+    patterns = " ".join((*rule.pattern, *rule.near, *rule.details))
     known = {*CONTEXT, *re.findall(r"\(\?P<(\w+)>", patterns)}
-    edits = [text for remedy in fields.get("remedies", ()) for edit in remedy for text in edit]
-    templates = " ".join([*fields["summary"], *fields["fixes"], fields.get("package", ""), *edits])
+    edits = [f"{edit.package} {edit.value}" for remedy in rule.remedies for edit in remedy]
+    templates = " ".join([*rule.summary, *rule.fixes, rule.package, rule.needs, *edits])
     for name, table in re.findall(r"(?<![$%])" + PLACEHOLDER, templates):
         if name not in known:
             raise ValueError(f"nothing captures {{{name}}}")
@@ -113,24 +119,20 @@ def _check_placeholders(fields: dict[str, Any]) -> None:
             raise ValueError(f"`{table}` is not a table; there are {', '.join(TABLES)}")
 
 
+@cache
 def phrase_of(pattern: str) -> str:
     """The longest run of plain text outside the pattern's groups."""
-    runs, depth = [""], 0
-    for token in re.findall(
-        r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|[^\\\[(){}|.^$*+?]+|.", pattern
-    ):
-        depth += (token == "(") - (token == ")")
-        if depth == 0 and token == "|":
-            raise ValueError("give alternatives as a list of patterns, or put them in a group")
-        if depth == 0 and token[0] == "\\" and not token[1:].isalnum():
-            runs[-1] += token[1:]
-        elif depth == 0 and token[0] not in "\\[(){.^$*+?":
-            runs[-1] += token
-        else:
-            if token[0] in "*?{":
-                runs[-1] = runs[-1][:-1]  # the character before it may be absent
-            runs.append("")
-    phrase = max(runs, key=len)
-    if len(phrase) < SHORTEST_PHRASE or re.match(r"\(\?[a-z]+\)", pattern):
+    text, groups = _NOT_PLAIN.sub(_plain_part, pattern), 1
+    while groups:
+        text, groups = _GROUP.subn("\n", text)
+    if "|" in text:
+        raise ValueError("give alternatives as a list of patterns, or put them in a group")
+    phrase = max(text.split("\n"), key=len).translate(_UNMASK)
+    if len(phrase) < SHORTEST_PHRASE or _FLAGS.match(pattern):
         raise ValueError(f"a pattern needs {SHORTEST_PHRASE} characters of exact text outside its groups: {pattern}")
     return phrase
+
+
+def _plain_part(found: re.Match[str]) -> str:
+    escaped = found["escaped"]
+    return _MASK.get(escaped, escaped) if escaped and not found["optional"] else "\n"

@@ -1,48 +1,48 @@
-"""All rules: ours, and a site's. Parsing their TOML takes longer than explaining a log, so the result is cached."""
+"""All rules: ours, and a site's."""
 
-import marshal
 import os
 import re
-import sys
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stackmend.knowledge import rule as rule_format
-from stackmend.knowledge.rule import Rule, checked_fields, rule_from
+from stackmend.knowledge.rule import Rule, phrase_of, rule_from
 from stackmend.model.errors import InputError
-from stackmend.system.paths import cache_dir
+from stackmend.system import toml
 
 FORMAT = 1
 BUILT_IN = Path(__file__).with_name("rules")
 
-_Fields = dict[str, dict[str, Any]]
-
 
 class Rulebook(Mapping[str, Rule]):
-    """Rules by id. A rule is built when it is first asked for."""
+    """Rules by id.
 
-    def __init__(self, fields: _Fields) -> None:
-        self._fields = fields
-        self._built: dict[str, Rule] = {}
+    Parsing all of ours takes longer than explaining a log. So only their patterns are read at once, and the rest of a
+    rule when a log holds one of its phrases. The tests hold this to what `read_folder` gives.
+    """
+
+    def __init__(self, unparsed: Mapping[str, str], parsed: Mapping[str, Rule]) -> None:
+        self._unparsed, self._parsed = unparsed, dict(parsed)
+        own = toml.loads("\n".join(f"{name} = {_pattern_in(text)}" for name, text in unparsed.items()))
+        self.patterns: dict[str, tuple[str, ...]] = {
+            name: (value,) if isinstance(value, str) else tuple(value) for name, value in own.items()
+        } | {name: rule.pattern for name, rule in parsed.items()}
         self.by_phrase: dict[str, list[str]] = {}
-        for name, rule in fields.items():
-            for phrase in dict.fromkeys(rule["phrases"]):
+        for name, patterns in self.patterns.items():
+            for phrase in dict.fromkeys(map(phrase_of, patterns)):
                 self.by_phrase.setdefault(phrase, []).append(name)
 
     def __getitem__(self, name: str) -> Rule:
-        if name not in self._built:
-            self._built[name] = rule_from(self._fields[name])
-        return self._built[name]
+        if name not in self._parsed:
+            self._parsed[name] = rule_from(name, toml.loads(self._unparsed[name]))
+        return self._parsed[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._fields)
+        return iter(self.patterns)
 
     def __len__(self) -> int:
-        return len(self._fields)
+        return len(self.patterns)
 
 
 def load_rules() -> Rulebook:
@@ -52,51 +52,46 @@ def load_rules() -> Rulebook:
 
 @cache
 def _rules_with(site_folders: str) -> Rulebook:
-    fields = _built_in_fields()
+    site: dict[str, Rule] = {}
     for folder in map(Path, filter(None, site_folders.split(os.pathsep))):
         if not folder.is_dir():
             raise InputError("STACKMEND_RULES names this, which is not a folder", folder)
-        fields.update(read_folder(folder, compile_patterns=True))
-    return Rulebook(fields)
+        site |= read_folder(folder)
+    return Rulebook(_built_in_tables(), site)
 
 
-def _built_in_fields() -> _Fields:
-    sources = [*sorted(BUILT_IN.glob("*.toml")), Path(rule_format.__file__)]
-    stamp = repr([(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in sources])
-    saved = cache_dir() / "rules" / f"{zlib.crc32(os.fsencode(BUILT_IN)):08x}.{sys.implementation.cache_tag}"
-    with suppress(OSError, EOFError, ValueError, TypeError):
-        saved_stamp, saved_fields = marshal.loads(saved.read_bytes())
-        if saved_stamp == stamp:
-            return dict(saved_fields)
-    fields = read_folder(BUILT_IN, compile_patterns=False)  # the tests compile them
-    from stackmend.system.files import write_atomically
-
-    with suppress(OSError):
-        write_atomically(saved, marshal.dumps((stamp, fields)))
-    return fields
+def _built_in_tables() -> dict[str, str]:
+    tables: dict[str, str] = {}
+    for path in sorted(BUILT_IN.glob("*.toml")):
+        _, *parts = re.split(r"\n\n\[([a-z0-9-]+)\]\n(?=kind = )", path.read_text(encoding="utf-8"))
+        tables.update(zip(parts[::2], parts[1::2], strict=True))
+    return tables
 
 
-def read_folder(folder: Path, *, compile_patterns: bool) -> _Fields:
-    fields: _Fields = {}
+def _pattern_in(table: str) -> str:
+    value = table.partition("\npattern = ")[2]
+    return value.partition("\n]\n")[0] + "]" if value.startswith("[\n") else value.partition("\n")[0]
+
+
+def read_folder(folder: Path) -> dict[str, Rule]:
+    """Every rule is checked, and its patterns compiled."""
+    rules: dict[str, Rule] = {}
     for path in sorted(folder.glob("*.toml")):
         text, tables = _read_file(path)
         for name, table in tables.items():
             try:
-                if name in fields:
+                if name in rules:
                     raise ValueError("another rule in this folder has the same id")
-                fields[name] = checked_fields(name, table)
-                for key in ("pattern", "near", "details", "unless") if compile_patterns else ():
-                    for pattern in fields[name].get(key, ()):
-                        re.compile(pattern)
+                rule = rules[name] = rule_from(name, table)
+                for pattern in (*rule.pattern, *rule.near, *rule.details, *rule.unless):
+                    re.compile(pattern)
             except (ValueError, re.error) as error:
                 line = text.count("\n", 0, max(text.find(f"[{name}]"), 0)) + 1
                 raise InputError(f"rule {name}: {error}", path, line) from None
-    return fields
+    return rules
 
 
 def _read_file(path: Path) -> tuple[str, dict[str, Any]]:
-    from stackmend.system import toml
-
     try:
         data = path.read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
