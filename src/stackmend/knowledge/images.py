@@ -2,11 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
 
-from stackmend.system import toml
+from stackmend.knowledge.tables import table
 
 _FRAMEWORKS = {"pytorch/pytorch": "torch", "tensorflow/tensorflow": "tensorflow"}
 
@@ -25,8 +22,8 @@ def describe(reference: str) -> Image:
         return Image()
     repository, name = "/".join(path.split("/")[-2:]), path.rpartition("/")[2]
     version = _first(r"^v?(\d{1,4}(?:\.\d{1,4})+)", tag)
-    if repository == "nvidia/pytorch" and version in _tables()["ngc-pytorch"]:
-        python, cuda, torch = _tables()["ngc-pytorch"][version]
+    if repository == "nvidia/pytorch" and version in table("images")["ngc-pytorch"]:
+        python, cuda, torch = table("images")["ngc-pytorch"][version]
         return Image(python=python, cuda=cuda, packages=(("torch", torch),))
     framework = _FRAMEWORKS.get(repository)
     return Image(
@@ -42,14 +39,14 @@ def _python(repository: str, name: str, tag: str, version: str | None) -> str | 
         return _first(r"^([23]\.\d+(?:\.\d+)?)", tag.removeprefix("1-"))
     if named := re.search(r"(?<![a-z])py(?:thon)?-?([23])\.?(\d+)(\.\d+)?", f"{name}-{tag}"):
         return f"{named[1]}.{named[2]}{named[3] or ''}"
-    steps = _tables()["python"].get(repository)
+    steps = table("images")["python"].get(repository)
     if not steps or not version or _release(version)[:2] > _release(steps[-1][0])[:2]:
         return None
     return next((python for first, python in reversed(steps) if _release(first) <= _release(version)), None)
 
 
 def _distribution_python(tag: str) -> str | None:
-    return next((python for word, python in _tables()["distributions"].items() if word in tag), None)
+    return next((python for word, python in table("images")["distributions"].items() if word in tag), None)
 
 
 def _cuda_in(tag: str) -> str | None:
@@ -64,8 +61,3 @@ def _first(pattern: str, text: str) -> str | None:
 
 def _release(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
-
-
-@cache
-def _tables() -> dict[str, Any]:
-    return toml.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -5,5 +5,6 @@ MAX_LINE = 100_000  # characters of one requirement or option, with its continua
 MAX_INCLUDE_DEPTH = 32
 MAX_NESTING = 64  # YAML collections within each other
 MAX_YAML_ALIASES = 1000
-MAX_EXPANSION = 2**20  # characters that a Dockerfile's variables may expand one word to
+MAX_EXPANSION = 2**20  # characters or items that variables may expand one value to
 MAX_STAGES = 200  # of a Dockerfile
+MAX_STEPS = 2_000_000  # operations, and characters or items made, in evaluating an easyconfig

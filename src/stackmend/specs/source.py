@@ -67,6 +67,9 @@ class Source:
         line = self.text[first : min(last, first + _LONGEST_QUOTE)].strip()
         return Origin(self.path, self.line_number(start), line, None if end is None else (start, end))
 
+    def origin_of_line(self, number: int) -> Origin:
+        return self.origin(self._line_starts[min(number, len(self._line_starts) - 1) - 1])
+
     def error(self, cause: str, offset: int) -> InputError:
         return InputError(cause, self.path, self.line_number(offset))
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stackmend.specs.docker.shell import UNKNOWN, Word
+from stackmend.specs.shell import UNKNOWN, Word
 
 
 class _Branch(NamedTuple):

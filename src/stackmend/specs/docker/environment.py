@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from stackmend.model.spec import Ecosystem, Group, Requirement, SourceHints, Spec
-from stackmend.specs.docker.shell import UNKNOWN
 from stackmend.specs.docker.stage import Step
 from stackmend.specs.docker.trace import trace
 from stackmend.specs.draft import Draft
 from stackmend.specs.names import normalise
 from stackmend.specs.pip.requirement import named, split
+from stackmend.specs.shell import UNKNOWN
 from stackmend.specs.source import Source
 
 _OF_THE_IMAGE = re.compile(

@@ -12,7 +12,6 @@ from stackmend.model.spec import Origin, Requirement, Spec
 from stackmend.specs.arguments import arguments
 from stackmend.specs.conda import matchspec
 from stackmend.specs.conda.command import conda_arguments
-from stackmend.specs.docker.shell import UNKNOWN, Word
 from stackmend.specs.docker.stage import Stage, Step, Written, absolute
 from stackmend.specs.docker.syntax import Instruction
 from stackmend.specs.draft import Draft, Unreadable
@@ -23,6 +22,7 @@ from stackmend.specs.pip.mend import recover
 from stackmend.specs.pip.requirement import is_location
 from stackmend.specs.registry import reader_for
 from stackmend.specs.selection import select
+from stackmend.specs.shell import UNKNOWN, Word
 from stackmend.specs.source import Source, load
 
 _PROJECT_TOOLS = {

@@ -8,10 +8,10 @@ from pathlib import Path
 from stackmend.specs.conda.command import PROGRAMS
 from stackmend.specs.docker.branches import Branches
 from stackmend.specs.docker.installs import Installs
-from stackmend.specs.docker.shell import UNKNOWN, Command, Word, commands
 from stackmend.specs.docker.stage import Stage, Written, absolute
 from stackmend.specs.docker.syntax import Instruction
 from stackmend.specs.pip.command import pip_subcommand
+from stackmend.specs.shell import UNKNOWN, Command, Word, commands
 from stackmend.specs.source import Source
 
 _PREFIXES = ("sudo", "time", "exec", "command", "env", "eval", "nohup", "{", "!", "do", "then")

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 from stackmend.knowledge.images import Image
 from stackmend.model.spec import Origin, Spec
-from stackmend.specs.docker.shell import Word
 from stackmend.specs.docker.syntax import Instruction
+from stackmend.specs.shell import Word
 from stackmend.specs.source import Span
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stackmend.specs.shell import GAP
 from stackmend.specs.source import Source, Span
 
-# Stands for each character of a line continuation or comment, so that an instruction's text keeps the file's offsets.
-GAP = "\x01"
 _HEREDOC = re.compile(r"""(?<![<\w])<<-?(["']?)([A-Za-z_][\w.-]*)\1""")
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from stackmend.knowledge.images import Image, describe
 from stackmend.specs.docker.script import Script
-from stackmend.specs.docker.shell import UNKNOWN, TooLarge, Word, commands
 from stackmend.specs.docker.stage import Content, Stage, Step, Written, absolute
-from stackmend.specs.docker.syntax import GAP, Instruction, instructions
+from stackmend.specs.docker.syntax import Instruction, instructions
 from stackmend.specs.draft import Draft
 from stackmend.specs.limits import MAX_EXPANSION, MAX_STAGES
+from stackmend.specs.shell import GAP, UNKNOWN, TooLarge, Word, commands
 from stackmend.specs.source import Source
 
 _IGNORED = "CMD ENTRYPOINT EXPOSE HEALTHCHECK LABEL MAINTAINER ONBUILD SHELL STOPSIGNAL USER VOLUME"

@@ -52,8 +52,7 @@ def _requirement(document: Document, key: Key, name: str) -> Requirement:
         _marker(document, key, marker.strip()),
     )
     editable = bool(table.get("path") and (table.get("editable") or table.get("develop")))
-    requirement = recover(str(parts), document.origin(key), document.source.path.parent, editable=editable)[0]
-    return requirement
+    return recover(str(parts), document.origin(key), document.source.path.parent, editable=editable)[0]
 
 
 def _marker(document: Document, key: Key, given: str) -> str:

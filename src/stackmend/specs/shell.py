@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stackmend.specs.docker.syntax import GAP
 from stackmend.specs.limits import MAX_EXPANSION
 
+# Stands for each character of a line continuation or comment, so that a script's text keeps the file's offsets.
+GAP = "\x01"
 UNKNOWN = "\x02"  # stands for what only running the script would tell
 
 _VARIABLE = r"\$\w+|\$\{(?:[^{}]|\{[^{}]{0,200}\}){0,400}\}"

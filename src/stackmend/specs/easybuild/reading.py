@@ -1,0 +1,73 @@
+"""From an easyconfig to the Python stack that it installs."""
+
+import re
+
+from stackmend.knowledge import easybuild as known
+from stackmend.model.errors import InputError
+from stackmend.model.spec import SourceHints, Spec
+from stackmend.specs.draft import Draft, Unreadable
+from stackmend.specs.easybuild import steps
+from stackmend.specs.easybuild.config import Easyconfig, Module
+from stackmend.specs.easybuild.dependencies import add_dependencies
+from stackmend.specs.easybuild.packages import has_own_source, own_packages, requirement_for
+from stackmend.specs.easybuild.siblings import Siblings
+from stackmend.specs.source import Source
+
+
+def read_easyconfig(source: Source) -> Spec:
+    config, draft = Easyconfig(source), Draft(source.path)
+    if not config.is_python:
+        block = config.easyblock or f"{config.name}'s own easyblock"
+        cause = f"it builds with {block}; stackmend reads PythonPackage, PythonBundle and their Cargo forms"
+        raise InputError(cause, source.path, config.origin("easyblock").line)
+    packages, hints = _add_own_packages(draft, config)
+    siblings = Siblings(config)
+    add_dependencies(draft, config, siblings)
+    draft.files |= dict.fromkeys(siblings.read)
+    versions = {module.name: module.version for module in config.build_dependencies + config.dependencies}
+    python = re.match(r"\d+\.\d+(\.\d+)?", versions.get("Python", ""))
+    draft.python = python[0] if python else known.python_of(*config.toolchain)
+    steps.module_variables(draft, config)
+    _note_tools(draft, config)
+    commands = steps.sanity_commands(draft, config)
+    return draft.spec(
+        "easyconfig",
+        cuda=versions.get("CUDA") or versions.get("CUDAcore"),
+        hints=tuple(hints),
+        sanity_imports=steps.sanity_imports(packages),
+        sanity_commands=commands,
+        siblings=tuple(found.source.path for found in map(siblings.of, config.dependencies) if found),
+    )
+
+
+def _add_own_packages(draft: Draft, config: Easyconfig) -> tuple[list[Module], list[SourceHints]]:
+    found = {}
+    for package in own_packages(config):
+        try:
+            requirement = requirement_for(package)
+            found[requirement.name] = package, requirement  # they are installed in order, so the last one stays
+        except Unreadable as problem:
+            draft.report(problem.rule, problem.severity, f"{problem}.", package.origin)
+    hints = []
+    for package, requirement in found.values():
+        draft.requirements.append(requirement)
+        hints.append(hint := steps.source_hints(draft, config, package, requirement))
+        # A wheel is the same package, unless the easyconfig changes how it is built.
+        if (hint.patches or hint.variables) and has_own_source(package, requirement) and not config.has("crates"):
+            draft.set_option("no_binary", requirement.name)
+    wanted = [hint for hint in hints if hint.patches or hint.variables or hint.checksums]
+    return [package for package, _ in found.values()], wanted
+
+
+def _note_tools(draft: Draft, config: Easyconfig) -> None:
+    if config.has("crates"):
+        summary = f"its Rust crates are not fetched: {config.name} comes from its wheel, where the index has one."
+        draft.report("from-wheel", "note", summary, config.origin("crates"))
+    name, version = config.toolchain
+    tools = [f"{module.name} {module.version}" for module in config.build_dependencies]
+    if name.lower() != "system":
+        gcc = None if name.startswith("GCC") else known.gcc_of(name, version)
+        tools.insert(0, f"the toolchain {name} {version}" + (f" (GCC {gcc})" if gcc else ""))
+    if tools:
+        summary = f"not reproduced: {', '.join(tools)}. Source builds use this machine's compiler."
+        draft.report("step-not-reproduced", "note", summary, config.origin("toolchain"))
