@@ -30,7 +30,8 @@ def check(stack: Stack) -> Iterator[Finding]:
         for item in filter(lambda item: item.from_pypi, old):
             fixes = ("Use numpy<2.", f"Use {item.name} {support[item.name].since} or newer.")
             summary = f"{item} was built for NumPy 1, and does not work with {numpy}."
-            yield _finding("error", summary, [item, numpy], fixes, Edit("move-pin", "numpy", "<2"))
+            severity: Severity = "warning" if support[item.name].imports_anyway else "error"
+            yield _finding(severity, summary, [item, numpy], fixes, Edit("move-pin", "numpy", "<2"))
         return
     brings_numpy = numpy or any(item.name != "torch" for item in old)
     if brings_numpy and not bounded and numbers(stack.python) >= (3, 9):

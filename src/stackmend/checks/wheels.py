@@ -17,7 +17,7 @@ _ANY_GLIBC = "2.99"
 
 
 def check(stack: Stack) -> Iterator[Finding]:
-    if not stack.index:
+    if stack.index is None:
         yield from _torch_by_table(stack)
         return
     items = [item for item in stack.all(*stack.names) if item.from_pypi and not item.is_url]

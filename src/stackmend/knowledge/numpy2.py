@@ -9,7 +9,12 @@ from stackmend.knowledge.tables import table
 class Numpy2Support:
     since: str
     bounded_since: str | None  # from here up to `since`, its own metadata keeps NumPy 2 out
+    imports_anyway: bool
 
 
 def numpy2_support() -> dict[str, Numpy2Support]:
-    return {name: Numpy2Support(since, bounded or None) for name, (since, bounded) in table("numpy2")["wheels"].items()}
+    known = table("numpy2")
+    return {
+        name: Numpy2Support(since, bounded or None, name in known["import-anyway"])
+        for name, (since, bounded) in known["wheels"].items()
+    }

@@ -90,7 +90,7 @@ _DOUBTFUL = (
     rf"{_NAME}: No such file or directory",
     rf"No such file or directory: b?{_QUOTED}",
     rf"{_QUOTED} (?:{_SORT} )?(?:was |is |could )?not (?:be )?(?:found|installed)",
-    rf"(?:cannot|could not|couldn't|unable to|failed to) (?:find|locate) (?:the |an? )?(?:library )?{_QUOTED}",
+    rf"(?:cannot|could not|couldn't|unable to|failed to) (?:find|locate) (?:the |an? )?(?:lib(?:rary)? )?{_QUOTED}",
     rf"{_QUOTED} (?:must be installed|is required to (?:build|compile))",
     rf"could not be found for {_NAME}",
     rf"{_QUOTED} (?:is )?not (?:in|on) (?:your |the )?\$?PATH",
@@ -99,7 +99,7 @@ _DOUBTFUL = (
     rf"command {_QUOTED} failed(?! with exit)",
 )
 _CUE = re.compile(
-    r"found|find|such file|cannot|can't|could|unable|failed|install|required|no library|unknown|to exec|non-zero|path|missing"
+    r"found|find|such file|cannot|could|unable|failed|install|required|no library|unknown|to exec|non-zero|path|missing"
 )
 _HARMLESS = re.compile(r"^\s*(?:-- |checking |Run-time dependency|Program |Library |Has header)|warning|optional", re.I)
 _LONGEST_LINE = 600

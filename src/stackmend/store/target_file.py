@@ -13,8 +13,8 @@ SCHEMA = 1
 _DOTTED = r"\d{1,4}(\.\d{1,4}){1,3}"
 _NUMBER = r"\d{1,4}(\.\d{1,4}){0,3}"
 _FORMS = {
-    "system": (r"\w+", "linux"),
-    "machine": (r"\w+", "x86_64"),
+    "system": ("linux|darwin", "linux"),
+    "machine": (r"(?!amd64|x64)\w+", "x86_64 or aarch64"),
     "glibc": (_DOTTED, "2.28"),
     "python": (_DOTTED, "3.11"),
     "driver": (_NUMBER, "535.104.05"),
@@ -76,10 +76,18 @@ def _target(fields: dict[str, Any]) -> Target:
 
 
 def _checked(fields: dict[str, Any], owner: type[Target] | type[Gpu]) -> dict[str, Any]:
-    given = {key: value for key, value in fields.items() if value is not None}
+    given = {key: _tidied(key, value) for key, value in fields.items() if value not in (None, "")}
     for key, value in given.items():
         if key not in owner.__slots__:
             raise _BadField(key, f'unknown field "{key}"; the fields are {", ".join(owner.__slots__)}')
         if complaint := complaint_about(key, value):
             raise _BadField(key, f'"{key}": {complaint}')
     return given
+
+
+def _tidied(key: str, value: object) -> object:
+    """A file may be written by hand, from what `uname` and `nvidia-smi` print."""
+    if not isinstance(value, str):
+        return value
+    text = " ".join(value.split())
+    return text if key == "model" else text.lower()
