@@ -9,6 +9,8 @@ from stackmend.model.target import Target
 from stackmend.report.json import document, finding_fields
 from stackmend.report.terminal import finding_lines, paint
 
+SHOWN = 5
+
 
 def check_document(spec: Spec, target: Target, findings: Sequence[Finding]) -> str:
     requirements = [
@@ -32,7 +34,10 @@ def check_document(spec: Spec, target: Target, findings: Sequence[Finding]) -> s
 
 
 def check_lines(spec: Spec, target: Target, findings: Sequence[Finding], *, offline: bool) -> list[str]:
-    lines = [line for finding in findings for line in (*finding_lines(finding, str(spec.path)), "")]
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault((finding.severity, finding.rule), []).append(finding)
+    lines = [line for group in alike.values() for line in _group_lines(group, str(spec.path))]
     counts = {severity: sum(finding.severity == severity for finding in findings) for severity in ("error", "warning")}
     verdict = ", ".join(_count(count, severity) for severity, count in counts.items() if count) or "No trouble found"
     colour = "red" if counts["error"] else "yellow" if counts["warning"] else "green"
@@ -40,6 +45,15 @@ def check_lines(spec: Spec, target: Target, findings: Sequence[Finding], *, offl
     lines.append(paint(verdict, colour, bold=True) + paint(subject))
     if offline:
         lines.append(paint("Offline: whether these packages and their wheels exist was not checked.", dim=True))
+    return lines
+
+
+def _group_lines(group: list[Finding], path: str) -> list[str]:
+    """An export from another system can have one fault in hundreds of lines."""
+    shown = group[:SHOWN] if len(group) > 2 * SHOWN and all(finding.package for finding in group) else group
+    lines = [line for finding in shown for line in (*finding_lines(finding, path), "")]
+    if rest := [finding.package or "" for finding in group[len(shown) :]]:
+        lines += [paint(f"And {len(rest)} more of this kind, which --json describes: {', '.join(rest)}."), ""]
     return lines
 
 

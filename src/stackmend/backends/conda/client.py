@@ -95,7 +95,7 @@ class Conda:
             # With our own sys.path: `-m` would put the current folder first.
             start = "import sys; sys.path[:] = sys.argv[3:]; from stackmend.backends.conda.worker import main; main()"
             paths = [entry for entry in sys.path if entry not in ("", str(Path.cwd()))]
-            argv = (sys.executable, "-c", start, request, reply, *paths, Path(__file__).parents[3])
+            argv: list[str | Path] = [sys.executable, "-c", start, request, reply, *paths, Path(__file__).parents[3]]
             ran = process.run(argv, timeout=timeout, env=variables)
             if ran.timed_out:
                 raise CondaError(f"conda's {job} step was stopped after {timeout:.0f} s", ran.output, timed_out=True)
