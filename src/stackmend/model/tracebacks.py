@@ -4,6 +4,7 @@ import re
 
 _ERROR = re.compile(r"^(?:E +| *)((?:\w+\.)*\w*(?:Error|Exception|Exit|Warning|NotFound|Configured)\b(?::.*)?)$", re.M)
 _FRAME = re.compile(r'File "([^"\n]+)", line \d+|^(\S+\.py):\d+: ', re.MULTILINE)
+_THREAD = re.compile(r"^(Current )?[Tt]hread 0x.*\(most recent call first\):\n((?:  .*\n?)*)", re.MULTILINE)
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _MISSING_NAME = re.compile(
     r"cannot import name '(?P<name>\w+)'(?: from '(?P<module>[\w.]+)')?"
@@ -19,6 +20,10 @@ def last_error(log: str) -> str:
 
 def frame_files(log: str) -> list[str]:
     """Innermost first."""
+    # faulthandler lists each thread that way already: the one that crashed is "Current", and the main one is last.
+    if threads := _THREAD.findall(log):
+        frames = next((frames for current, frames in threads if current), threads[-1][1])
+        return [first for first, _ in _FRAME.findall(frames)]
     return [first or second for first, second in reversed(_FRAME.findall(log))]
 
 

@@ -49,7 +49,7 @@ class Environment:
                 raise InputError(f"its Python does not start: {ran.output.strip()[-500:]}", prefix)
             seen = json.load(result)
         variables = {name: value for name, value in seen["variables"].items() if name != "STACKMEND_PROBING"}
-        variables |= {} if keep_bytecode else {"PYTHONDONTWRITEBYTECODE": "1"}
+        variables |= {"PYTHONDONTWRITEBYTECODE": "" if keep_bytecode else "1"}
         return cls(prefix, variables, tuple(seen["path"]), seen["markers"])
 
     @property

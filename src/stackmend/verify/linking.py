@@ -10,8 +10,10 @@ from pathlib import Path
 from stackmend.verify.environment import Environment
 
 _EXTENSION = re.compile(r"(?:\w+/)*(?:\w+\.(?:cpython-[\w-]+|abi3)|(?!lib)\w+)\.so")
-_NO_LIBRARY = re.compile(r"^\t(\S+) => not found$")
-_NO_VERSION = re.compile(r": (\S+): version [`'](\S+)' not found")
+_HEADING = re.compile(r"^/.*:$", re.MULTILINE)
+_NO_LIBRARY = re.compile(r"^\t(\S+) => not found$", re.MULTILINE)
+_NO_VERSION = re.compile(r": (.+): version [`'](\S+)' not found")
+_DAMAGED = re.compile(r"libraries: (.+): (?:file too short|invalid ELF header)")
 _FILES_A_CALL = 200
 
 
@@ -24,10 +26,18 @@ class Extension:
 
 @dataclass(frozen=True, slots=True)
 class Lack:
-    library: str  # its name where it is missing; its path where it is too old
+    library: str  # its name where it is missing; its path otherwise
     version: str | None = None  # the symbol version that it does not have
+    is_damaged: bool = False
+
+    def is_shown_by(self, log: str) -> bool:
+        if self.is_damaged:  # a file that ends part-way is mapped without complaint, and faults when it is read
+            return bool(re.search("file too short|invalid ELF header|cannot read file data|Bus error", log))
+        return (self.version or self.library) in log
 
     def __str__(self) -> str:
+        if self.is_damaged:
+            return f"{self.library} is damaged or cut short"
         return f"{self.library} has no {self.version}" if self.version else f"{self.library} is not found"
 
 
@@ -45,16 +55,21 @@ def lacks(
 ) -> Iterator[tuple[Extension, Lack]]:
     """Each file is traced alone, so this includes libraries that a process would already have loaded."""
     for start in range(0, len(extensions), _FILES_A_CALL):
-        batch = {f"{extension.path}:": extension for extension in extensions[start : start + _FILES_A_CALL]}
-        paths = [extension.path for extension in batch.values()]
+        batch = extensions[start : start + _FILES_A_CALL]
+        # ldd prints no heading for a single file.
+        paths = [*(extension.path for extension in batch), environment.python]
         ran = environment.run([ldd, *paths], timeout=timeout, variables={"LC_ALL": "C"})
         if ran.timed_out:
             raise TimeoutError
-        current = extensions[start]  # ldd prints no heading for a single file
-        for line in ran.output.splitlines():
-            current = batch.get(line, current)
-            if found := _NO_LIBRARY.search(line) or _NO_VERSION.search(line):
-                yield current, Lack(*found.groups())
+        for extension, trace in zip(batch, _HEADING.split(ran.output)[1:], strict=False):
+            yield from ((extension, lack) for lack in _lacks_in(trace))
+
+
+def _lacks_in(trace: str) -> list[Lack]:
+    if not re.search(r"\(0x|statically linked", trace):  # the loader gave up, or crashed without a word
+        named = _DAMAGED.search(trace)
+        return [Lack(named[1] if named else "its file or one of its libraries", is_damaged=True)]
+    return [*map(Lack, _NO_LIBRARY.findall(trace)), *(Lack(*found) for found in _NO_VERSION.findall(trace))]
 
 
 def shipped_libraries(environment: Environment) -> dict[str, list[tuple[str, Path]]]:

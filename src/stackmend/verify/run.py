@@ -1,12 +1,10 @@
 """Chooses the probes that apply to an environment, and runs them."""
 
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 
 from stackmend.model.errors import InputError
 from stackmend.model.probe import ProbeResult
+from stackmend.verify.bytecode import bytecode_kept_aside
 from stackmend.verify.environment import Environment
 from stackmend.verify.probe import Failed, Probe, Skipped
 from stackmend.verify.probes import all_probes
@@ -34,26 +32,13 @@ def run_probes(
     wanted = [name for name in (known if names is None else names) if name not in skip]
     chosen = [probe for probe in all_probes() if probe.name in wanted and (probe.quick or not quick_only)]
     failed: set[str] = set()
-    with _bytecode_kept_aside(environment) as probed:
+    with bytecode_kept_aside(environment, {module for probe in chosen for module in probe.applies_to}) as probed:
         trial = Trial(probed, ranks, timeout)
         for probe in chosen:
             if names is not None or _applies(probe, trial):
                 result = _result(probe, trial, failed)
                 failed |= {probe.name} if result.status == "failed" else set()
                 yield result
-
-
-@contextmanager
-def _bytecode_kept_aside(environment: Environment) -> Iterator[Environment]:
-    """uv installs no bytecode and we may leave none, so each process would compile the whole of torch again."""
-    can_redirect = not environment.python_version.startswith(("3.6.", "3.7."))
-    by_uv = (found.text("INSTALLER").strip() == "uv" for found in environment.distributions.values())
-    if not (environment.variables.get("PYTHONDONTWRITEBYTECODE") and can_redirect and any(by_uv)):
-        yield environment
-        return
-    with tempfile.TemporaryDirectory(prefix="stackmend-") as folder:
-        aside = {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
-        yield replace(environment, variables={**environment.variables, **aside})
 
 
 def _applies(probe: Probe, trial: Trial) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.system.distributions import Distribution
 from stackmend.system.process import Ran
+from stackmend.verify.crashes import CRASHED, sudden_end
 from stackmend.verify.environment import PAYLOADS, Environment
 from stackmend.verify.payload import Answer, Payload, script_of
 from stackmend.verify.probe import Failed, Skipped
@@ -36,7 +37,6 @@ _FOR_EVERY_PAYLOAD = {
 _OTHER_INTERFACE = re.compile(
     r"AttributeError: '[\w.]+' object has no attribute|TypeError: .*unexpected keyword argument"
 )
-_HUNG = re.compile(r"^Timeout \(\d+:.*\)!$", re.MULTILINE)  # faulthandler's first line
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +52,7 @@ class Job:
     ranks: tuple[Rank, ...]  # those that started, the first to fall silent first
     expected: int
     seconds_allowed: float
+    environment: Environment
 
     def answers(self) -> list[Answer]:
         """One a rank. Ends the probe if any rank failed or asked to be skipped."""
@@ -69,12 +70,9 @@ class Job:
     def failure(self) -> Failed:
         logs = [rank.log for rank in self.ranks if rank.answer is None]
         # A rank that crashes takes longer to die than the others take to notice.
-        for log in logs:
-            if crash := re.search(r"^Fatal Python error: (.*)", log, re.MULTILINE):
-                return Failed(f"crashed: {crash[1]}", log=log)
-        for log in logs:
-            if _HUNG.search(log):
-                return Failed(f"no answer in {self.seconds_allowed:g} s", log=log)
+        for log in sorted(logs, key=lambda log: not CRASHED.search(log)):
+            if ending := sudden_end(log, self.environment):
+                return Failed(ending, log=log)
             if "Traceback (most recent call last)" in log:
                 return Failed(last_error(log)[:300], log=log)
         log = next(filter(None, logs), "") + self.ran.output
@@ -137,7 +135,7 @@ class Trial:
             logs = sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)
             for log in logs:  # LLVM's OpenMP leaves this behind a process that ends abruptly, as ours do
                 Path(f"/dev/shm/__KMP_REGISTERED_LIB_{log.stem}_{os.getuid()}").unlink(missing_ok=True)
-            return Job(ran, tuple(map(_read_rank, logs)), ranks, self.timeout)
+            return Job(ran, tuple(map(_read_rank, logs)), ranks, self.timeout, self.environment)
 
     def which(self, *programs: str) -> Path | None:
         """The first of `programs` in the first folder of the activated PATH that has any."""

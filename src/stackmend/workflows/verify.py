@@ -8,6 +8,7 @@ from stackmend.model.finding import Evidence, Finding
 from stackmend.model.probe import ProbeResult
 from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.verify import run_probes
+from stackmend.verify.crashes import sudden_end
 from stackmend.verify.environment import Environment
 from stackmend.verify.probe import LOG_BREAK
 from stackmend.verify.run import TIMEOUT as TIMEOUT
@@ -61,6 +62,9 @@ def _cause(log: str, result: ProbeResult, environment: Environment) -> Finding:
         evidence=(Evidence(0, line),) if (line := last_error(log)) else (),
     )
     cause = next((finding for finding in errors if is_users or finding.kind != "user-code"), undiagnosed)
+    if ending := sudden_end(log, environment):
+        known = "" if cause is undiagnosed or cause.guess else f" {cause.summary}"
+        cause = replace(cause, summary=f"Python {ending}.{known}", package=package, guess=False)
     return replace(
         cause,
         package=cause.package or package,

@@ -70,11 +70,11 @@ def _confirmed(
     """Import the module. Returns what that shows, and its log if it is an error."""
     extension = min(affected, key=lambda extension: extension.module.count("."))
     log = _import_log(trial, extension.module)
-    if (lack.version or lack.library) not in log:
+    if not lack.is_shown_by(log):
         return None, ""
-    finding = _too_old(extension, lack) if lack.version else _missing(extension, lack)
+    finding = (_damaged if lack.is_damaged else _too_old if lack.version else _missing)(extension, lack)
     holder = extension.module.rpartition(".")[0]
-    if lack.version or is_whole_package or not holder or lack.library in _import_log(trial, holder):
+    if lack.version or lack.is_damaged or is_whole_package or not holder or lack.library in _import_log(trial, holder):
         return finding, log
     return replace(finding, severity="warning", summary=f"{finding.summary} {holder} imports without it."), ""
 
@@ -106,6 +106,13 @@ def _missing(extension: Extension, lack: Lack) -> Finding:
     )
     return _finding(
         "library-not-found", extension.package, f"{extension.module} cannot load: {lack}.", extension.path, fix
+    )
+
+
+def _damaged(extension: Extension, lack: Lack) -> Finding:
+    fix = f"Reinstall {extension.package} without the installer's cache, and see that the disk is not full."
+    return _finding(
+        "library-damaged", extension.package, f"{extension.module} cannot load: {lack}.", extension.path, fix
     )
 
 

@@ -11,12 +11,13 @@ from stackmend.verify.probe import Failed, Passed, Probe
 from stackmend.verify.trial import Trial
 
 _NO_LIBRARY = re.compile(r"cannot load MPI library|libmpi(?:ch)?\.so\.(\d+): cannot open shared object file")
+_CUDA_SWITCH = "OMPI_MCA_opal_cuda_support"
 _CUDA_SWITCHED_OFF = Finding(
     rule="open-mpi-cuda-off",
     kind="distributed",
     severity="note",
-    summary="This Open MPI can send GPU buffers, but that is switched off.",
-    fixes=("To pass GPU arrays to MPI, set `OMPI_MCA_opal_cuda_support=true`.",),
+    summary="This Open MPI can send GPU buffers, but that is off here.",
+    fixes=(f"To pass GPU arrays to MPI, set `{_CUDA_SWITCH}=true` where there is a GPU.",),
 )
 
 
@@ -33,8 +34,8 @@ def cuda_support(extension: str) -> str:
         built = switched_on = None  # type: ignore[assignment]
     if built is False:
         return "not built in"
-    if switched_on is False:
-        return "built in, but switched off"
+    if switched_on is False:  # Open MPI also turns it off itself, where it finds no driver
+        return "built in, but off"
     if hasattr(symbols, "MPIX_Query_cuda_support"):
         return "on" if symbols.MPIX_Query_cuda_support() else "off"
     return "not reported"
@@ -72,7 +73,8 @@ def check(trial: Trial) -> Passed:
         raise
     shown = expect_allreduce("mpi4py", answers)
     vendor, cuda = answers[0]["vendor"], answers[0]["cuda"]
-    notes = (_CUDA_SWITCHED_OFF,) if "switched off" in cuda else ()
+    was_asked_for = trial.environment.variables.get(_CUDA_SWITCH, "").lower() in ("1", "true", "yes")
+    notes = (_CUDA_SWITCHED_OFF,) if cuda == "built in, but off" and not was_asked_for else ()
     return Passed(f"{vendor}: {shown}; CUDA support is {cuda}", notes)
 
 
