@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import IO
 
-from stackmend.diagnose import context, marks
+from stackmend.diagnose import context, marks, wording
 from stackmend.diagnose.engine import Diagnosis, Options, diagnose_lines
 from stackmend.diagnose.excerpt import Phrases, excerpt
 from stackmend.diagnose.lines import Line, read_lines
@@ -12,7 +12,7 @@ from stackmend.diagnose.source import BLOCK, blocks_of
 from stackmend.knowledge.rule import phrase_of
 from stackmend.knowledge.rulebook import load_rules
 
-__all__ = ["Diagnosis", "diagnose_stream", "diagnose_text"]
+__all__ = ["Diagnosis", "Line", "diagnose_stream", "diagnose_text"]
 
 
 def diagnose_text(text: str, *, package_rules: bool = True, known_failure: bool = False) -> Diagnosis:
@@ -22,10 +22,10 @@ def diagnose_text(text: str, *, package_rules: bool = True, known_failure: bool 
     return diagnose_lines(lines, Options(package_rules, known_failure, mid_line))
 
 
-def diagnose_stream(stream: IO[bytes], name: str) -> tuple[Diagnosis, str]:
-    """The diagnosis of a file as the user has it, and the cleaned text that it rests on."""
+def diagnose_stream(stream: IO[bytes], name: str) -> tuple[Diagnosis, list[Line]]:
+    """The diagnosis of a file as the user has it, and the lines that it rests on."""
     lines, mid_line = _read(blocks_of(stream, name))
-    return diagnose_lines(lines, Options(mid_line=mid_line)), "\n".join(line.text for line in lines)
+    return diagnose_lines(lines, Options(mid_line=mid_line)), lines
 
 
 def _read(blocks: Iterable[bytes]) -> tuple[list[Line], bool]:
@@ -34,7 +34,7 @@ def _read(blocks: Iterable[bytes]) -> tuple[list[Line], bool]:
 
 
 def _phrases() -> Phrases:
-    phrases: dict[str, list[str]] = {phrase: [""] for phrase in (*marks.ALARM_PHRASES, *context.PHRASES)}
+    phrases: dict[str, list[str]] = {phrase: [""] for phrase in (*wording.ALARM_PHRASES, *context.PHRASES)}
     for phrase, patterns in marks.MARKS_BY_PHRASE.items():
         phrases.setdefault(phrase, []).extend(pattern for _, pattern in patterns)
     for pattern in chain(*load_rules().patterns.values()):

@@ -13,9 +13,11 @@ _BUILDING = re.compile(
     r"|(?:error: )?Failed to (?:download and )?build:? `(?P<uv>[\w.-]+)(?:==(?P<version>[\w.+!]+))?"
     r"|Getting requirements to build|Preparing (?:wheel |editable )?metadata|Installing build dependencies"
     r"|(?:python )?setup\.py egg_info|Running command |running (?:egg_info|bdist_wheel|build|dist_info)"
-    r"|ERROR: Command errored out|Complete output |error: subprocess-exited|The Meson build system"
+    r"|ERROR: Command errored out|Complete output |(?:error: )?The build backend returned|Backend subprocess exited"
+    r"|error: subprocess-exited|The Meson build system"
 )
 _BUILT = ("Successfully installed", "Successfully built", "Installed ", "Created wheel for")
+_DOCKER_STEP = r"(?:Step |\[(?:\S+ +)? *)(\d+)/(\d+)(?: :|\]) (?:FROM|RUN|COPY|ADD|ENV|ARG|WORKDIR|USER|CMD|[A-Z]{5,}) "
 _FACTS = {
     "python": (
         r"Using C?Python (\d\.\d+)",
@@ -34,7 +36,7 @@ _PLATFORMS = {
     "linux": ("linux", "/usr/", "/home/"),
 }
 
-PHRASES = ("Collecting ", "Building wheel for ", "Running setup.py ", "Step ")
+PHRASES = ("Collecting ", "Installing build dependencies", "Building wheel for ", "Running setup.py ", "Step ")
 
 
 class Activity(NamedTuple):
@@ -42,10 +44,15 @@ class Activity(NamedTuple):
     version: str = ""
     building: bool = False
     docker_step: str = ""
+    outer: "Activity | None" = None  # the build whose tools are being installed
 
 
 def normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _resumed(now: Activity, verdict: str) -> Activity:
+    return now.outer._replace(building=True) if now.outer and "'done'" in verdict else now._replace(outer=None)
 
 
 class Context:
@@ -59,23 +66,23 @@ class Context:
                 self._activities.append(activity)
 
     def _next(self, now: Activity, text: str) -> Activity:
+        if text.startswith("Installing build dependencies") and ("started" in text or "finished" in text):
+            # `pip -v` shows the pip that it runs for this, which names other packages.
+            return now._replace(building=True, outer=now) if "started" in text else _resumed(now, text)
         if found := _CHOSEN.match(text):
             name = normalised(found["name"])
             self._versions[name] = found["version"] or ""
-            return Activity(name, self._versions[name], False, now.docker_step)
+            return now._replace(package=name, version=self._versions[name], building=False)
         if found := _BUILDING.match(text):
             name = normalised(found["name"] or found["uv"] or now.package)
-            return Activity(name, found["version"] or self._versions.get(name, ""), True, now.docker_step)
-        if text.startswith(("Downloading ", "Using cached ", "Processing ")):
-            archive = re.search(r"([\w.-]+)-(\d[\w.+!]*)\.(?:tar\.\w+|zip)\b", text[:400])
-            if archive:
-                self._versions[normalised(archive[1])] = archive[2]
-                return Activity(normalised(archive[1]), archive[2], False, now.docker_step)
+            return now._replace(package=name, version=found["version"] or self._versions.get(name, ""), building=True)
+        fetched = text.startswith(("Downloading ", "Using cached ", "Processing "))
+        if archive := fetched and re.search(r"(?<![\w.-])([\w.-]+)-(\d[\w.+!]*)\.(?:tar\.\w+|zip)\b", text[:400]):
+            self._versions[normalised(archive[1])] = archive[2]
+            return now._replace(package=normalised(archive[1]), version=archive[2], building=False)
         if text.startswith(_BUILT):
-            return Activity(docker_step=now.docker_step)
-        step = text.startswith(("Step ", "[")) and re.match(
-            r"(?:Step |\[(?:\S+ +)?)(\d+)/(\d+)(?: :|\]) [A-Z]{3,} ", text
-        )
+            return Activity(docker_step=now.docker_step, outer=now.outer)
+        step = text.startswith(("Step ", "[")) and re.match(_DOCKER_STEP, text)
         return Activity(docker_step=f"{step[1]} of {step[2]}") if step else now
 
     def at(self, index: int) -> Activity:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from stackmend.diagnose.ending import ending
 from stackmend.diagnose.findings import evidence, finding_for, from_match
 from stackmend.diagnose.lines import Line
 from stackmend.diagnose.log import Log
 from stackmend.diagnose.marks import Mark
-from stackmend.diagnose.outcome import ending
-from stackmend.diagnose.ranking import last_failure, ranked
+from stackmend.diagnose.outcome import last_failure
+from stackmend.diagnose.ranking import ranked
 from stackmend.diagnose.suspects import CAUSE, ERROR_LINE, GENERAL, Suspect, matches_in, suspects_in
 from stackmend.knowledge.rulebook import load_rules
 from stackmend.model.explanation import Outcome
@@ -39,11 +41,17 @@ def diagnose_lines(lines: Sequence[Line], options: Options) -> Diagnosis:
     parts = [_diagnose_section(section, options) for section in _sections(lines)]
     if len(parts) == 1:
         return parts[0]
-    distinct = {finding.summary: finding for part in reversed(parts) for finding in reversed(part.findings)}
-    findings = sorted(reversed(distinct.values()), key=lambda f: (f.severity != "error", f.rule == "cut-off", f.guess))
-    failed = sum(part.outcome == "failed" for part in parts)
+    distinct: dict[str, Finding] = {}
+    for finding in (finding for part in parts for finding in part.findings):
+        distinct.setdefault(finding.summary, finding)
+    findings = sorted(distinct.values(), key=lambda f: (f.severity != "error", f.rule == "cut-off", f.guess))
+    if any(finding.severity == "error" and finding.rule != "likeliest-line" for finding in findings):
+        findings = [finding for finding in findings if finding.rule != "likeliest-line"]
+    failed = sum(
+        any(finding in findings and finding.severity == "error" for finding in part.findings) for part in parts
+    )
     outcome = next(o for o in ("failed", "incomplete", "succeeded", "unknown") if any(p.outcome == o for p in parts))
-    return Diagnosis(outcome, tuple(findings), f"The file holds several logs, of which {failed or 'none'} failed.")
+    return Diagnosis(outcome, tuple(findings), f"The file holds several logs, with {failed or 'no'} distinct failures.")
 
 
 def _sections(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
@@ -52,7 +60,7 @@ def _sections(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
         i for i, line in enumerate(lines) if line.text.startswith(("==> ", "(p")) and re.match(_HEADING, line.text)
     ]
     bounds = sorted({0, *starts[-_MOST_SECTIONS:], len(lines)})
-    return (lines[start:end] for start, end in zip(bounds, bounds[1:], strict=False))
+    return (lines[start:end] for start, end in pairwise(bounds))
 
 
 def _diagnose_section(lines: Sequence[Line], options: Options) -> Diagnosis:
@@ -74,7 +82,7 @@ def _diagnose_section(lines: Sequence[Line], options: Options) -> Diagnosis:
 def _errors(log: Log, suspects: Sequence[Suspect]) -> list[Finding]:
     """The root cause, then the causes of other packages' failures."""
     (best, first), *rest = ranked(log, suspects)
-    others = [suspect for score, suspect in rest if score > 0]
+    others = [suspect for score, suspect in rest if score > 0 or suspect.weight >= GENERAL]
     errors = [finding_for(log, first, others)]
     packages = {log.context.at(first.at).package}
     for score, suspect in rest:
@@ -103,7 +111,7 @@ def _of_partial_log(log: Log, suspects: Sequence[Suspect], build: str, name: str
 def _survived(log: Log, suspects: Sequence[Suspect]) -> list[Finding]:
     """A step that failed outright deserves a word even though the work went on."""
     failed = log.last_marked(Mark.FAILED, Mark.FAILING)
-    causes = [suspect for suspect in suspects if suspect.weight >= CAUSE and suspect.at <= failed]
+    causes = [s for s in suspects if s.weight >= (GENERAL if s.at in log.marks else CAUSE) and s.at <= failed]
     if not (causes := [suspect for suspect in causes if not log.is_probe(suspect.at)]):
         return []
     finding = finding_for(log, causes[-1], ())

@@ -3,38 +3,28 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from stackmend.diagnose.commands import command_for
 from stackmend.diagnose.context import normalised
+from stackmend.diagnose.guesses import guess
 from stackmend.diagnose.log import Log
 from stackmend.diagnose.matching import Match
-from stackmend.diagnose.suspects import ECHO, ERROR_LINE, WRAPPER, Suspect
+from stackmend.diagnose.suspects import ASIDE, ECHO, ERROR_LINE, GENERAL, Suspect
 from stackmend.diagnose.templates import filled, filled_remedy
-from stackmend.diagnose.tracebacks import Raised
-from stackmend.model.finding import Evidence, Finding, Kind
+from stackmend.model.finding import Evidence, Finding
 from stackmend.system.redact import redact
 
 WIDEST = 1000
 _MOST_EVIDENCE = 4
 _RANK = r"Process (\d+) terminated with|MPI_ABORT was invoked on rank (\d+)|local_rank: (\d+)|process rank (\d+) with"
-# For a line that no rule knows, its words still suggest a kind.
-_KIND_BY_WORDS: tuple[tuple[Kind, str], ...] = (
-    ("memory", r"out of memory|\boom\b|allocate"),
-    ("distributed", r"nccl|gloo|\bmpi_|mpirun|rendezvous|c10d|\bucx\b|pmix"),
-    ("gpu-stack", r"cuda|cudnn|cublas|nvcc|nvidia|\bgpu|rocm"),
-    ("download", r"download|connect|\bssl|\bhttp|certificate|\bproxy|fetch"),
-    ("resource", r"permission|denied|quota|no space|read-only|time limit"),
-    ("resolve", r"conflict|unsatisf|requirement|solv(?:e|ing)"),
-)
 
 
 def finding_for(log: Log, suspect: Suspect, others: Sequence[Suspect]) -> Finding:
     if suspect.match:
         finding = from_match(log, suspect.match)
-    elif suspect.raised:
-        finding = _from_exception(log, suspect.raised)
     else:
-        finding = _from_line(log, suspect)
+        finding = replace(guess(log, suspect, _values(log, suspect.at)), evidence=evidence(log, [suspect.at]))
     more = evidence(log, _related(log, suspect, others))
     shown = tuple({item.text.strip(): item for item in reversed(finding.evidence + more)}.values())
     ordered = sorted(shown, key=(finding.evidence + more).index)
@@ -72,7 +62,10 @@ def evidence(log: Log, indexes: Iterable[int], phrases: Sequence[str] = ()) -> t
 
 
 def _values(log: Log, index: int) -> dict[str, str]:
-    values = log.context.facts | {"rank": _rank_of(log, index)}
+    values = log.context.facts | {
+        "rank": _rank_of(log, index),
+        "next": " ".join(log.texts[at] for at in log.continuation(index)),
+    }
     activity = log.context.at(index)
     if activity.package and log.is_building(index):
         pin = f"=={activity.version}" if activity.version else ""
@@ -84,87 +77,37 @@ def _values(log: Log, index: int) -> dict[str, str]:
     return values
 
 
-def _from_exception(log: Log, raised: Raised) -> Finding:
-    message = redact(log.texts[raised.index])[:300].rstrip(": ")
-    values, frame = _values(log, raised.index), raised.users_frame
-    place = f"{frame.file}, line {frame.line}" if frame else ""
-    base = Finding(
-        rule="unknown-exception",
-        kind=_kind_of(message) or "user-code",
-        summary=f"{raised.library or 'Python'} raised {message}" + (f" (called from {place})." if place else ""),
-        package=values.get("package"),
-        evidence=evidence(log, [raised.index]),
-        fixes=(f"Check what {place} passes to it." if place else "Search the raising package's issues for it.",),
-        guess=True,
-    )
-    if raised.in_test:
-        fix = "Run that test alone, and see whether the code, the test or a dependency's version changed."
-        return replace(base, rule="test-raised", kind="test", summary=f"A test failed with {message}", fixes=(fix,))
-    if log.is_building(raised.index):
-        summary = f"The build script of {values.get('package', 'the package')} raised {message}"
-        fix = "Use a release with a wheel for this Python, or build with the tools of the release's date."
-        return replace(base, kind=_kind_of(message) or _build_kind(message), summary=summary, fixes=(fix,))
-    if frame and frame is raised.frames[-1]:
-        summary = f"The fault is in your code, not the environment: {place} raised {message}"
-        fixes = (f"Look at {place}.",)
-        return replace(base, rule="error-in-your-code", kind="user-code", summary=summary, fixes=fixes, guess=False)
-    if any(frame.function == "<module>" and "-packages" in frame.file for frame in raised.frames):
-        summary = f"{raised.library} failed while it was being imported, with {message}"
-        fix = f"Install {raised.library} and its dependencies at versions from the same period."
-        return replace(base, kind=_kind_of(message) or "import", summary=summary, fixes=(fix,))
-    return base
-
-
-def _from_line(log: Log, suspect: Suspect) -> Finding:
-    text, values = redact(log.texts[suspect.at])[:300], _values(log, suspect.at)
-    if suspect.weight == WRAPPER:
-        summary = f"It failed, but the log does not say why: {text}"
-        fix = "Run it again with more output (`pip install -v`), and keep standard error too (`2>&1`)."
-    else:
-        summary, fix = f"The likeliest cause is: {text}", "Start from this line: no rule knows it yet."
-    by_tool = log.is_building(suspect.at) or any(word in log.whole for word in ("make", "Collecting", "configure"))
-    return Finding(
-        rule="likeliest-line",
-        kind=_kind_of(text) or (_build_kind(text) if by_tool else "user-code"),
-        summary=summary,
-        package=values.get("package"),
-        evidence=evidence(log, [suspect.at]),
-        fixes=(fix,),
-        guess=True,
-    )
-
-
-def _kind_of(text: str) -> Kind | None:
-    words = re.sub(r"\S*/\S*", "", text).lower()  # a path says nothing about the fault
-    kind = next((kind for kind, pattern in _KIND_BY_WORDS if re.search(pattern, words)), None)
-    # `build` gives up on these two, so words alone are not enough for them.
-    doubtful = kind in ("download", "resource") and not re.search(r"fail|error|unable|not|denied|timed", words)
-    return None if doubtful else kind
-
-
-def _build_kind(text: str) -> Kind:
-    missing = r"(?i)not (?:be )?(?:found|installed|find|locate)|unable to (?:find|locate)|is required|missing"
-    return "system-dependency" if re.search(missing, text) else "build-tooling"
-
-
 def _related(log: Log, suspect: Suspect, others: Sequence[Suspect]) -> list[int]:
     """Lines that a reader wants beside the cause: the rest of its message and chain, then the next suspects."""
-    related, raised = [], suspect.raised
-    unfinished = log.texts[suspect.at].endswith((":", ",")) or suspect.weight <= ERROR_LINE
-    if unfinished and suspect.at + 1 < len(log.texts) and suspect.at + 1 not in log.marks:
-        related.append(suspect.at + 1)
+    related, raised = _rest_of_message(log, suspect), suspect.raised
     if raised:
         related += [link.index for link in (raised, raised.last, raised.earlier) if link and link.index >= 0]
     if raised and raised.in_test:
         related += [i for i in log.holding("FAILED ") if log.texts[i].startswith("FAILED") and i > suspect.at][:1]
+    if raised and suspect.weight == ECHO:  # the rank that left may have said why, without calling it an error
+        before = range(raised.start - 1, max(raised.start - 4, -1), -1)
+        related += [i for i in before if not log.progress_between(i - 1, i + 1) and not log.is_excused(i)][:1]
+    # A failed probe is harmless, unless the build gives up because of it.
+    trials = (other.at for other in others if 0 < suspect.at - other.at <= 6 and other.weight >= GENERAL)
+    related += [] if raised and raised.frames else [index for index in trials if log.is_probe(index)][:1]
     seen = {log.texts[index] for index in (suspect.at, *related)}
     for other in others[:12]:
-        close = abs(other.at - suspect.at) <= 60 or not suspect.match
-        worth = other.weight >= ERROR_LINE or not suspect.match
+        close = abs(other.at - suspect.at) <= (200 if other.weight >= GENERAL else 60) or not suspect.match
+        worth = other.weight >= ERROR_LINE or (not suspect.match and (other.weight > ASIDE or len(related) < 2))
         if close and worth and log.texts[other.at] not in seen and not log.is_probe(other.at):
             seen.add(log.texts[other.at])
             related.append(other.at)
     return related
+
+
+def _rest_of_message(log: Log, suspect: Suspect) -> list[int]:
+    following = range(suspect.at + 1, min(suspect.at + 8, len(log.texts)))
+    if causes := list(takewhile(lambda at: re.search(r"(?:cause|Caused by): |[├╰]─▶", log.lines[at].shown), following)):
+        return causes[-1:]  # uv and cargo end their chain with the root
+    if log.texts[suspect.at].endswith((":", ",")):
+        return log.continuation(suspect.at)
+    goes_on = suspect.raised.end > suspect.at if suspect.raised else suspect.weight <= ERROR_LINE
+    return log.continuation(suspect.at)[:1] if goes_on and not suspect.match else []
 
 
 def _rank_of(log: Log, index: int) -> str:
@@ -182,7 +125,8 @@ def _ranks(log: Log, suspect: Suspect, others: Sequence[Suspect]) -> str:
         return ""
     failed = {log.lines[other.at].rank for other in others if other.weight >= ECHO} - {"", rank}
     if suspect.weight == ECHO:
-        return f"Rank {rank} noticed it first."
+        gone = re.search(r"failed \(exitcode: -?\d+\) local_rank: (\d+)", log.whole)
+        return f"Rank {gone[1]} exited first." if gone and gone[1] != rank else f"Rank {rank} noticed it first."
     if not failed:
         return f"Rank {rank} failed first."
     listed = ", ".join(sorted(failed, key=int)) if len(failed) <= 6 else f"{len(failed)} others"

@@ -9,12 +9,12 @@ Numbered = tuple[int, str]
 # How the tools that we read begin a line.
 _OPENING = r"""(?:Traceback\ \(most|File\ "|(?:[a-z_][\w.]{0,80}\.)?\w{0,60}(?:Error|Exception):\ |During\ handling\ of
     |The\ above\ exception|(?:ERROR|WARNING|DEPRECATION|error|warning|note|hint|FAILED):\ |FAILED\ \S+::|[×╰]
-    |Collecting\ |Downloading\ |Requirement\ already|Installing\ (?:coll|build)|Building\ wheels?\ for|Successfully\ [bit]
+    |Collecting\ |Downloading\ |Requirement\ already|Installing\ (?:coll|build)|Building\ wheels?\ for
     |Getting\ requirements|Preparing\ metadata|Running\ setup\.py|Failed\ to\ build|\[end\ of\ output|\[notice\]
     |Step\ \d+/\d+\ :|The\ command\ '|\#\d+\ \d+\.\d+\ |\[rank\d+\]:|\d{4}-\d\d-\d\d[T\ ]\d\d:|Epoch\ \d|CMake\ Error
     |(?:running|copying|creating|checking\ for|building)\ |failure\.|success!|removing:|compilation\ terminated
-    |[^\s:]{1,200}:\d+(?::\d+)?:\ (?:fatal\ )?(?:error|warning|ERROR)|\S{0,100}/ld:\ |collect2:|g?make(?:\[\d+\])?:\ 
-    |The\ conflict\ is|The\ user\ requested|Because\ |And\ because\ )"""
+    |[^\s:]{1,200}:\d+(?::\d+)?:\ (?:fatal\ )?(?:error|warning|ERROR)|\S{0,100}/ld:\ |collect2:|g?make(?:\[\d+\])?:[ ]
+    |Successfully\ [bit]|The\ conflict\ is|The\ user\ requested|Because\ |And\ because\ )"""
 _FLATTENED = 400
 _UV_WIDTH = 80
 

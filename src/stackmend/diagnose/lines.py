@@ -20,7 +20,7 @@ _PREFIX = re.compile(
     | \(\w+\ pid=\d+[^)]{0,40}\) | [\w.-]+[-_]\d+\ +\| | (?:node|gpu|worker|nid)[\w-]*\d:(?=\ )
     | remote: | Step\ \#\d+(?:\ -\ "[^"]*")?: | \#\#\[\w+\] | DEBUG(?:\ util\.py:\d+)?: | \[pipenv[\w.]+\]:
     | (?P<pytest>E(?=\ \ |\ [\w.]+(?:Error|Exception)|\ assert\ |$))
-    | [×│├╰└][─▶>]* | cause: | >>\ +\d+(?=\ ) | >(?=\ \S)
+    | [×│├╰└][─▶>]* | \|(?=\ |$) | cause: | >>\ +\d+(?=\ ) | >(?=\ \S)
     | (?:pip3?|python3?|py|uv|conda|poetry)(?:\.exe)?\ :(?=\ )                      # PowerShell
     )\ ?""",
     re.VERBOSE,

@@ -3,13 +3,16 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, takewhile
 
 from stackmend.diagnose.context import Context
 from stackmend.diagnose.lines import Line
-from stackmend.diagnose.marks import CHATTER, MARKS_BY_PHRASE, PROGRESS, Mark
+from stackmend.diagnose.marks import MARKS_BY_PHRASE, Mark
 from stackmend.diagnose.matching import compiled
 from stackmend.diagnose.tracebacks import Tracebacks
+from stackmend.diagnose.wording import CHATTER, PROGRESS
+from stackmend.system.redact import redact
 
 _PROBE_FILE = (
     r"conftest\.(?:c|o|f)|_configtest|cmTC_|CMakeTmp|CMakeScratch|meson-private/tmp|/(?:flagcheck|test_?\w*flag\w*)\.c"
@@ -45,16 +48,19 @@ class Log:
                 for mark, pattern in patterns:
                     if index not in self.tracebacks.quoted and compiled(pattern).search(self.texts[index]):
                         marks.setdefault(index, mark)
-        return {index: marks[index] for index in sorted(marks) if not self._ends_a_probe(index, marks[index])}
+        return {index: marks[index] for index in sorted(marks) if not self._is_preliminary(index, marks[index])}
 
-    def _ends_a_probe(self, index: int, mark: Mark) -> bool:
+    def _is_preliminary(self, index: int, mark: Mark) -> bool:
+        """A probe's failure and the installing of build tools settle nothing."""
+        if mark is Mark.SUCCEEDED:
+            return self.context.at(index).outer is not None
         return mark is Mark.FAILING and self.is_probe(index)
 
     def _is_progress(self, index: int, text: str) -> bool:
         inert = index in self.marks or index in self.tracebacks.quoted or index in self.tracebacks.owner
         if index in self.tracebacks.owner and self.tracebacks.owner[index].index != index:
             inert = index in self.marks
-        return not inert and bool(PROGRESS.search(text, 0, 160))
+        return not inert and bool(compiled(PROGRESS).search(text, 0, 160))
 
     def progress_between(self, start: int, end: int) -> int:
         return self._progress[end] - self._progress[start + 1] if end > start else 0
@@ -67,20 +73,77 @@ class Log:
         if re.search(_PROBE_FILE, self.texts[index]):
             return True
         after = self.texts[index + 1 : index + 5]
+        if self._is_trial_link(index):
+            return True
         return any(re.search(_PROBE_VERDICT, text) for text in after) and not self.texts[index].startswith("error:")
 
+    def _is_trial_link(self, index: int) -> bool:
+        """uv prints standard error apart from the verdicts. But a link that matters is followed by its caller's error."""
+        end = next((at for at in (index, index + 1) if self.text_at(at).startswith("collect2")), None)
+        if end is None or not self._has_probes or end + 1 == len(self.texts):
+            return False
+        return not re.match(r"error: |\S*make\S*: \*\*\*|ninja: ", self.texts[end + 1])
+
+    @cached_property
+    def _has_probes(self) -> bool:
+        return "_configtest" in self.whole or "checking for " in self.whole
+
+    def text_at(self, index: int) -> str:
+        return self.texts[index] if 0 <= index < len(self.texts) else ""
+
+    def continuation(self, index: int) -> list[int]:
+        """The next lines with words in them, as far as the end of a sentence."""
+        following = []
+        for at in range(index + 1, min(index + 5, len(self.texts))):
+            if at in self.marks or at in self.tracebacks.quoted or re.match(r"\[std|hint: |Traceback", self.texts[at]):
+                break
+            if re.search(r"[^\W\d]{2}", self.texts[at]):
+                following.append(at)
+                if len(following) == 2 or not re.search(r"[a-z,:]$", self.texts[at]):
+                    break
+        return following
+
+    def message_at(self, index: int) -> str:
+        """What the line says, for a summary. One that ends in a colon says it on the next."""
+        more = self.continuation(index) if self.texts[index].endswith(":") else []
+        return redact(" ".join(self.texts[at] for at in (index, *more)))[:300].rstrip(": ")
+
+    def recurs(self, index: int) -> bool:
+        """Whether the work went on after an earlier line like this one, as it does after "epoch 2 finished"."""
+        shape = _shape(self.texts[index])
+        earlier = (at for at in range(max(index - 2000, 0), index) if self.texts[at][:1] == self.texts[index][:1])
+        return any(self.progress_between(at, index) > 1 for at in earlier if _shape(self.texts[at]) == shape)
+
+    @cached_property
+    def ends_in_a_loop(self) -> bool:
+        """Whether the last lines are like many before them, but for their numbers."""
+        shapes = [_shape(text)[:28] for text in self.texts[-200:]]
+        return sum(shapes.count(shape) >= 6 and "0x" not in shape for shape in shapes[-4:]) >= 3
+
     def is_chatter(self, index: int) -> bool:
-        return bool(re.search(CHATTER, self.texts[index]))
+        return index in self.tracebacks.captured or bool(re.search(CHATTER, self.texts[index]))
 
     def is_excused(self, index: int) -> bool:
         """Whether the line only quotes an error, or reports one that was expected."""
         raised = self.tracebacks.owner.get(index)
         ignored = raised is not None and raised.ignored and raised.index == index
-        return ignored or index in self.tracebacks.quoted or bool(re.search(_EXCUSED, self.texts[index]))
+        quoted = index in self.tracebacks.quoted
+        return ignored or quoted or bool(re.search(_EXCUSED, self.texts[index])) or self._is_under_installable(index)
+
+    def _is_under_installable(self, index: int) -> bool:
+        """conda's solvers draw a tree, and list dead ends even under a package that they can install."""
+        above = reversed(self.lines[max(index - 400, 0) : index + 1])
+        tree = list(takewhile(lambda line: "─ " in line.shown, above))
+        trunk = (line for line in tree if line.shown.index("─ ") <= tree[-1].shown.index("─ "))
+        return bool(tree) and " is installable" in next(trunk).text
 
     def is_building(self, index: int) -> bool:
         raised = self.tracebacks.owner.get(index)
         return self.context.at(index).building or bool(raised and raised.in_build)
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"0x|[\d\s.,+-]+", lambda found: "0x" if found[0] == "0x" else "#", text[:200])
 
 
 def next_at_or_after(indexes: Sequence[int], index: int, default: int) -> int:

@@ -1,6 +1,5 @@
 """What a line says about the course of the work, whatever its cause: it went on, it failed, it finished."""
 
-import re
 from enum import Enum, auto
 
 from stackmend.knowledge.rule import phrase_of
@@ -43,6 +42,10 @@ _PATTERNS = {
         r"^\[100%\] Built target ",
         r"^Finished \S+ (?:profile )?\[\w+.* target\(s\) in ",
         r"^configure: exit 0",
+        r"congratulations :\)",
+        r"^# All requested packages already installed",
+        r"Waiting for W&B process to finish\.\.\. \(success\)",
+        r"`Trainer\.fit` stopped: `max_\w+=\d+` reached",
     ),
     Mark.ABANDONED: (
         r"Process completed with exit code [1-9]",
@@ -92,6 +95,12 @@ _PATTERNS = {
         r"^configure: exit [1-9]",
         r"^error: Bad exit status from ",
         r"^dpkg-buildpackage: error",
+        r"^Set the environment variable HYDRA_FULL_ERROR=1",
+        r"Waiting for W&B process to finish\.\.\. \(failed",
+        r"^wandb: Program failed with code [1-9]",
+        r"^evaluation failed :\(",
+        r"^\*\*\* CMake (?:configuration|build) failed",
+        r"^Note: This error originates from the build backend",
     ),
     Mark.FAILING: (
         r"^error: subprocess-exited-with-error",
@@ -107,14 +116,23 @@ _PATTERNS = {
         r"^error: Command .*returned non-zero exit status",
         r"^error: `cargo .*` failed with code",
         r"^error: (?:could not compile|aborting due to)",
-        r"^\S*make(?:\.exe)?(?:\[\d+\])?: \*\*\* (?!No |missing)(?!.*\(ignored\))",
+        r"^\S*make(?:\.exe)?(?:\[\d+\])?: \*\*\* (?!.*\(ignored\))",
         r"^FAILED: (?:\[code=\d+\] )?\S+\.\w+",
         r"^collect2(?:\.exe)?: error: ld returned",
         r"error: linker command failed with exit code",
         r"ERROR (?:EasyBuild (?:crashed with|encountered) an error|Shell command failed)",
         r"^Pip subprocess error",
         r"^terminate called ",
-        r"^(?:Aborted|Abort trap: 6) ?\(core dumped\)",
+        r"\(core dumped\)",
+        r": line \d+: +\d+ (?:Aborted|Segmentation fault|Killed|Bus error|Illegal instruction|Floating point)",
+        r"^Aborted$",
+        r"^Killed$",
+        r"^Segmentation fault(?:: 11)?$",
+        r"Fatal Python error: ",
+        r"^F(?:\d{4})? .{0,200}\] Check failed",
+        r"^error: failed to run custom build command",
+        r"^Error executing job with overrides",
+        r"^A full log can be found at \S+meson-log",
         r"^The command .* (?:failed and )?exited with [1-9]",
     ),
 }
@@ -122,26 +140,3 @@ MARKS_BY_PHRASE: dict[str, list[tuple[Mark, str]]] = {}
 for _mark, _patterns in _PATTERNS.items():
     for _pattern in _patterns:
         MARKS_BY_PHRASE.setdefault(phrase_of(_pattern), []).append((_mark, _pattern))
-
-# Work goes on. An error with much of this after it did not stop anything.
-PROGRESS = re.compile(
-    r"""^(?:Collecting|Downloading|Using\ cached|Requirement\ already|Installing|Building|Compiling|Linking|Unpacking
-        |Setting\ up|Created\ wheel|running|copying|creating|building|adding|writing|checking|Checking|Step\ \d+/
-        |--\ (?:Looking|Performing|Found|Check|Detecting|Installing|Generating|Configuring\ done))\b
-    | ^\[\ *\d+(?:%|/\d+)\] | ^\S*(?:gcc|g\+\+|clang|nvcc|mpicc|gfortran)\ -
-    | \b(?:[Ee]poch|[Ss]tep|[Ii]ter|[Ii]teration|[Bb]atch)s?["']?[\s:=\[]+\d | \bloss["']?[\s:=]+\d | \d%\| | \ PASSED""",
-    re.VERBOSE,
-)
-# What a program of the user's own says when it is through. It counts only at the end of the log.
-FAREWELL = r"""(?ix)(?<!not\ )(?:\b(?:finished|completed?|done|succeeded|success(?:ful(?:ly)?)?|ok|all\ \w+\ passed)\b
-    |\b(?:saved|saving|wrote|written)\b|\b(?:total|elapsed|wall|training)[\ _]?(?:run|clock\ )?time\b|\btrain_runtime
-    |exit(?:ed)?\ (?:with\ )?(?:code|status):?\ 0\b|\b(?:final|best|test)\ (?:\w+\ )?(?:acc|loss|score|result))"""
-# The line's own level says that it is not an error.
-CHATTER = r"""(?x)^(?:(?!(?:[Ee]rror|ERROR|NCCL)\b).){0,160}?(?:\b(?:WARN(?:ING)?|INFO|DEBUG|TRACE)\b|[Ww]arning\ ?[:\]])
-    |^\[?[WI](?:\d{4})?\ |^warning\b|^(?:hint|note|help):|^--\ """
-# A line that no rule knows, but that calls itself an error.
-ALARM = r"""(?x)(?:^|[\s:\[(])(?:ERROR|FATAL|CRITICAL|[Ee]rror|[Ff]atal(?:\ error)?|PANIC)(?:\[\w+\]|\ [A-Z]+\d+)?
-        (?::\ *[^\s\d]|\]|!|\ -\ )|\b(?:ERROR|FATAL|CRITICAL)\b|^(?:Error|error|critical|Fatal|E:|[EF]\d{4})\ |^\[[EF]\d*\ """
-COMPLAINING = r"""(?x)\b(?:[Ff]ailed|FAILED|[Cc]annot|[Cc]an't|[Cc]ould\ ?(?:not|n't|NOT)|[Uu]nable\ to|not\ found|No\ such|denied|[Aa]bort(?:ed|ing)
-        |not\ (?:supported|installed|available)|[Uu]nsupported|is\ required|[Ii]nvalid|must\ be)\b"""
-ALARM_PHRASES = ("ERROR", "error:", "Error:", "FATAL", "Traceback (most recent call last)")

@@ -1,4 +1,4 @@
-"""Whether the work failed, and which suspect is to blame.
+"""Which suspect is to blame.
 
 A suspect starts from the weight of what it says. It loses by the work that went on between it and the next sign of
 failure, and by standing in an earlier part of the log that the work recovered from.
@@ -10,62 +10,12 @@ from itertools import pairwise
 
 from stackmend.diagnose.context import normalised
 from stackmend.diagnose.log import Log, next_at_or_after
-from stackmend.diagnose.marks import FAREWELL, Mark
+from stackmend.diagnose.marks import Mark
 from stackmend.diagnose.suspects import CAUSE, ECHO, ERROR_LINE, EXCEPTION, GENERAL, HINT, Suspect
+from stackmend.diagnose.tracebacks import Raised
+from stackmend.diagnose.wording import LAUNCH
 
 _RECOVERY = 12  # lines of progress after which a failure belongs to an earlier attempt
-_CLOSING_LINES = 4
-
-
-def last_failure(log: Log, suspects: Sequence[Suspect]) -> int | None:
-    """The last sign of a failure that the work did not get over."""
-    end = len(log.texts)
-    if (abandoned := log.last_marked(Mark.ABANDONED)) >= 0:
-        return abandoned
-    success = log.last_marked(Mark.SUCCEEDED)
-    signs = [index for index, mark in log.marks.items() if mark is Mark.FAILED]
-    if max(signs, default=-1) > success:
-        return max(signs)
-    farewell = closing_words(log)
-    for suspect in reversed(suspects):
-        if suspect.at < success:
-            break
-        raised, went_on = suspect.raised, log.progress_between(suspect.at, end)
-        if raised and raised.uncaught and raised.index == suspect.at:
-            # Buffered output lands after the traceback, so progress alone does not show that it was survived.
-            stopped = farewell < suspect.at or went_on < 3
-        elif suspect.at in log.marks:
-            stopped = farewell < suspect.at and went_on < 20 * _RECOVERY
-        else:
-            stopped = farewell <= suspect.at and _ends_the_log(log, suspect, went_on)
-        if stopped:
-            return suspect.at
-    return None
-
-
-def _ends_the_log(log: Log, suspect: Suspect, went_on: int) -> bool:
-    if suspect.weight == HINT or suspect.weight < ERROR_LINE or log.is_probe(suspect.at):
-        return False
-    if suspect.weight == ERROR_LINE:
-        return went_on == 0 and len(log.texts) - suspect.at <= 30
-    return went_on <= (2 if suspect.weight < CAUSE else 4)
-
-
-def closing_words(log: Log) -> int:
-    """The line near the end in which a program says that it is through, or -1."""
-    tracebacks = log.tracebacks
-    ignored = {i for raised in tracebacks.raised if raised.ignored for i in range(raised.start - 1, raised.index + 1)}
-    own = [index for index in range(max(len(log.texts) - 100, 0), len(log.texts)) if index not in ignored]
-    for index in reversed(own[-_CLOSING_LINES:]):
-        text = log.texts[index][:300]
-        if index in tracebacks.quoted or re.search(r"(?i)error|fail|cannot|finished with status|\.\.\.", text):
-            continue
-        raised = tracebacks.owner.get(index)
-        if raised and not raised.ignored and raised.uncaught:
-            continue
-        if re.search(FAREWELL, text) and not log.progress_between(index, len(log.texts)):
-            return index
-    return -1
 
 
 def ranked(log: Log, suspects: Sequence[Suspect]) -> list[tuple[float, Suspect]]:
@@ -75,9 +25,12 @@ def ranked(log: Log, suspects: Sequence[Suspect]) -> list[tuple[float, Suspect]]
     signs = signs if signs and signs[-1] > log.last_marked(Mark.SUCCEEDED) else [*signs, len(log.texts)]
     attempt, blamed = _last_attempt(log, signs), _blamed_packages(log)
     by_line = {suspect.at: suspect for suspect in suspects}
+    telling = (s.raised for s in reversed(suspects) if s.raised and s.at == s.raised.index and s.weight >= EXCEPTION)
+    last = next((raised for raised in telling if raised.uncaught and not log.is_building(raised.index)), None)
     scored = []
     for suspect in suspects:
         score = suspect.weight - _doubt(log, suspect, signs) - _chain_doubt(suspect, by_line)
+        score -= 20 * _is_bystander(log, suspect, last)
         activity = log.context.at(suspect.at)
         if blamed and activity.building and activity.package:
             score -= 0 if activity.package in blamed else 25
@@ -108,13 +61,20 @@ def _doubt(log: Log, suspect: Suspect, signs: Sequence[int]) -> float:
 def _chain_doubt(suspect: Suspect, by_line: dict[int, Suspect]) -> float:
     """In a chain of exceptions, `raise ... from` points at the cause, and one that was being handled is seldom it."""
     raised = suspect.raised
-    if not raised:
+    if not raised or not raised.later or raised.later.from_earlier:
         return 0
-    if raised.later and not raised.later.from_earlier:
-        if suspect.weight < CAUSE or (suspect.match and suspect.match.rule.kind in ("import", "user-code")):
-            later = by_line.get(raised.later.index)
-            return 1 if later and later.weight >= suspect.weight - (GENERAL - EXCEPTION) else 0
-    return 0
+    if suspect.weight >= CAUSE and suspect.match and suspect.match.rule.kind not in ("import", "user-code"):
+        return 0
+    later = by_line.get(raised.later.index)
+    return 1 if later and later.weight >= suspect.weight - (GENERAL - EXCEPTION) else 0
+
+
+def _is_bystander(log: Log, suspect: Suspect, fatal: Raised | None) -> bool:
+    """An exception that ends a program and explains itself is not outdone by what the program got past."""
+    raised = suspect.raised
+    if not fatal or suspect.at >= fatal.start - 3 or log.is_building(suspect.at):
+        return False
+    return not (raised and (raised.uncaught or raised.in_worker or raised.in_test))
 
 
 def _last_attempt(log: Log, signs: Sequence[int]) -> int:
@@ -126,7 +86,8 @@ def _last_attempt(log: Log, signs: Sequence[int]) -> int:
         # pip lists the wheels that it did build just before those that it did not.
         if mark is Mark.SUCCEEDED and index < signs[-1] and not log.texts[index].startswith("Successfully built")
     )
-    return max((*recovered, *successes), default=0)
+    launches = (index for phrase in LAUNCH for index in log.holding(phrase) if signs[0] < index < signs[-1])
+    return max((*recovered, *successes, *launches), default=0)
 
 
 def _blamed_packages(log: Log) -> set[str]:

@@ -5,27 +5,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stackmend.diagnose.log import Log
-from stackmend.diagnose.marks import ALARM, COMPLAINING, Mark
+from stackmend.diagnose.marks import Mark
 from stackmend.diagnose.matching import Match, match_rule
 from stackmend.diagnose.tracebacks import Raised
+from stackmend.diagnose.wording import ALARM, ALARM_WORDS, COMPLAINING, NO_ALARM, WRAPPING
 from stackmend.knowledge.rule import Rule
 from stackmend.knowledge.rulebook import Rulebook
 
-CAUSE, GENERAL, EXCEPTION, HINT, SYMPTOM, ECHO, ERROR_LINE, COMPLAINT, WRAPPER = 80, 62, 60, 50, 42, 38, 36, 22, 10
+CAUSE, GENERAL, EXCEPTION, HINT, SYMPTOM, ECHO = 80, 62, 60, 50, 42, 38
+ERROR_LINE, LAST_WORDS, COMPLAINT, ASIDE, WRAPPER = 36, 30, 22, 11, 10
 _BY_ROLE = {"cause": CAUSE, "general": GENERAL, "hint": HINT, "symptom": SYMPTOM}
 _ENDS = 25  # a phrase is tried on this many of its first lines, and of its last
-_ALARM_WORDS = ("rror", "RROR", "atal", "FATAL", "ritical", "CRITICAL", "ailed", "FAILED", "not", "n't", "NOT", "nable")
-_ALARM_WORDS += ("No such", "denied", "bort", "nsupported", "required", "nvalid", "must be", "E: ")
-
-# Exceptions that only pass on another process's failure.
-_WRAPPER = r"""(?x)^[\w.]*(?:CalledProcess|ChildFailed|ProcessRaised|ProcessExited|Compile|Link|DistutilsExec|Installation
-    |InstallationSubprocess|MetadataGeneration|EasyBuild|CondaEnv|BuildBackend|ChefBuild|EnvCommand|ProcessError|SystemExit)
-    \w*(?::|$)|^\S+\ (?:Error\ (?:compiling\ objects|building\ extension)|Caught\ \w+\ in\ |[Cc]ommand\ .*(?:failed|exit)
-    |.*(?:[Ss]ee|[Cc]heck|Look\ at)\ (?:the\ )?(?:\w+\ ){0,3}above|.*exited\ (?:unexpectedly|with)|.*non-zero)"""
-_NO_ALARM = r"""(?x)\b(?:0|[Nn]o)\ (?:errors?|fail)|(?:rrors?|ailed|RROR)\W{0,3}(?:0|None|[Ff]alse)\b|^(?:copying|adding|Collecting)
-    |pip's\ (?:legacy\ )?dependency\ resolver|which\ is\ (?:incompatible|not\ installed)|\ -W(?:no-)?error|Unable\ to\ register\ cu
-    |^(?:For|See|To|If|Please|This)\ |Failed\ to\ (?:reflink|hardlink)|can't\ clean\ it|-\ (?:not\ found|Failed)$|CategoryInfo
-    |FullyQualifiedErrorId|ERROR:\ (?:Exception:$|Ignored\ the)|^[\#+]"""
+_END_OF_OUTPUT = ("[end of output]", "error: subprocess-exited", "hint: Build failures", "hint: This usually", "-" * 40)
+_STATUS = r": (?:started|finished with status|still running)|^Running command |^(?:exit code|cwd): |^\[std"
 
 
 class Suspect(NamedTuple):
@@ -56,12 +48,15 @@ def suspects_in(log: Log, matches: list[Match]) -> list[Suspect]:
     for raised in log.tracebacks.raised:
         known = best.get(raised.index)
         if not raised.ignored and not log.is_excused(raised.index) and not known:
-            weight = WRAPPER if re.search(_WRAPPER, log.texts[raised.index]) else EXCEPTION
+            weight = WRAPPER if re.search(WRAPPING, log.texts[raised.index]) else EXCEPTION
             best[raised.index] = Suspect(raised.index, weight, raised=raised)
     remarks = {match.index for match in matches}
     for suspect in _alarms(log):
         if suspect.at not in remarks:
             best.setdefault(suspect.at, suspect)
+    for index in _last_words(log):
+        if index not in best or best[index].weight == COMPLAINT:
+            best[index] = Suspect(index, LAST_WORDS)
     return [best[index] for index in sorted(best)]
 
 
@@ -69,7 +64,9 @@ def _from_rule(log: Log, match: Match) -> Suspect:
     rule, raised = match.rule, log.tracebacks.owner.get(match.index)
     weight = ECHO if (rule.role, rule.kind) == ("symptom", "distributed") else _BY_ROLE[rule.role]
     names_exception = raised is not None and raised.index == match.index
-    if names_exception and rule.role == "hint":
+    if match.index in log.tracebacks.captured:
+        weight = min(weight, HINT)
+    elif names_exception and rule.role == "hint":
         weight = GENERAL
     elif not names_exception and log.is_chatter(match.index) and not re.search("(?i)warn", "".join(rule.pattern)):
         weight = min(weight, HINT)
@@ -92,16 +89,27 @@ def _knows_the_fix(rule: Rule) -> bool:
     return any("{" not in edit.package + edit.value for remedy in rule.remedies for edit in remedy)
 
 
+def _last_words(log: Log) -> Iterator[int]:
+    """A build script that exits with a message has nothing to mark it as an error, except that it comes last."""
+    ends = [index for phrase in _END_OF_OUTPUT for index in log.holding(phrase)[-_ENDS:]]
+    for end in ends or [len(log.texts)] * ("[stderr]" in log.whole):
+        index = next((at for at in range(end - 1, max(end - 4, 0), -1) if re.search("[a-z]{2}", log.texts[at])), 0)
+        spoken = index and index not in log.marks and index not in log.tracebacks.owner and not log.is_excused(index)
+        routine = log.progress_between(index - 1, index + 1) or re.search(_STATUS, log.texts[index])
+        if spoken and not routine and log.is_building(index):
+            yield index
+
+
 def _alarms(log: Log) -> Iterator[Suspect]:
-    for index in sorted({index for word in _ALARM_WORDS for index in log.holding(word)[-300:]} | log.marks.keys()):
+    for index in sorted({index for word in ALARM_WORDS for index in log.holding(word)[-300:]} | log.marks.keys()):
         text = log.texts[index][:400]
         if index in log.marks:
             if log.marks[index] is not Mark.SUCCEEDED:
                 yield Suspect(index, WRAPPER)
         elif (plain := re.search(ALARM, text)) or re.search(COMPLAINING, text):
-            if log.is_excused(index) or re.search(_NO_ALARM, text):
+            if log.is_excused(index) or re.search(NO_ALARM, text):
                 continue
             if log.is_chatter(index):
-                yield Suspect(index, WRAPPER + 1)
+                yield Suspect(index, ASIDE)
             else:
                 yield Suspect(index, ERROR_LINE if plain else COMPLAINT)

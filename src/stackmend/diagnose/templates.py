@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from stackmend.diagnose.context import normalised
 from stackmend.knowledge.rule import PLACEHOLDER
 from stackmend.model.edit import Edit
 
@@ -17,9 +18,8 @@ def filled(template: str, values: Mapping[str, str]) -> str | None:
         name, table = found.groups()
         value = _looked_up(table, values.get(name, ""), values.get("attribute")) if table else values.get(name)
         before = template[: found.start()]
-        if (
-            value and before.count("`") % 2 and name != "pip" and table != "apt"
-        ):  # these two are ours, and may be several words
+        ours = name == "pip" or table == "apt"  # and may be several words
+        if value and before.count("`") % 2 and not ours:
             value = _as_argument(value, before.rpartition("`")[2])
         elif value and name != "remedy" and len(value) > _LONGEST_VALUE:
             value = value[:_LONGEST_VALUE] + "…"
@@ -41,10 +41,11 @@ def _as_argument(value: str, command: str) -> str | None:
 def _looked_up(table: str, name: str, attribute: str | None) -> str | None:
     if not name:
         return None
-    if table == "distribution":
+    if table in ("distribution", "other_name"):
         from stackmend.knowledge.names import distribution_for
 
-        return distribution_for(name)
+        project = distribution_for(name)
+        return None if table == "other_name" and normalised(project or "") == normalised(name) else project
     if table == "last_python":
         from stackmend.knowledge.stdlib import last_python_with
 

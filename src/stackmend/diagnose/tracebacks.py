@@ -3,16 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from stackmend.diagnose.lines import Line
 
 _FRAME = re.compile(
-    r'(?:\| +)?File "(?P<a>[^"]*)", line (?P<b>\d+)(?:,? in ?(?P<c>\S*))?'
-    r"|(?:File )?(?P<d>\S+\.py):(?P<e>\d+):? in (?P<f>[\w<>]+)"
+    r'File "(?P<a>[^"]*)", line (?P<b>\d+)(?:,? in ?(?P<c>\S*))?'
+    r"|(?:File )?(?P<d>\S+\.py):(?P<e>\d+)[:,]? in (?P<f>[\w<>]+)"
+    r"|(?P<g>Cell In ?\[\d+\]), line (?P<h>\d+)(?:, in (?P<i>\w+))?"
 )
-_NAME = r"(?:\| )?(?P<name>(?:[a-zA-Z_][\w.]*\.)?"
-_EXCEPTION = re.compile(_NAME + r"\w*(?:Error|Exception|Interrupt|Exit|NotFound))(?::|$)")
+_NAME = r"(?P<name>(?:[a-zA-Z_][\w.]*\.)?"
+_EXCEPTION = re.compile(_NAME + r"\w*(?:Error|Exception|ExceptionGroup|Interrupt|Exit|NotFound))(?::|$)")
 _AFTER_FRAMES = re.compile(_NAME + r"_?[A-Z][a-z]\w+|[a-z_][\w.]*\.[a-z]\w+)(?:: |:?$)")
 _MESSAGE_LINES = 12
 
@@ -48,6 +50,7 @@ class Raised:
     from_earlier: bool = False  # `raise ... from`, as opposed to a fault while handling it
     ignored: bool = False  # Python said that it went on regardless
     in_test: bool = False
+    final: bool = False  # printed in a way that only an uncaught one is
 
     @property
     def last(self) -> "Raised":
@@ -60,7 +63,18 @@ class Raised:
     def uncaught(self) -> bool:
         """A traceback that was caught and printed starts where it was caught, not at the top of the program."""
         frames = self.last.frames
-        return bool(frames) and frames[0].function in ("<module>", "_run_module_as_main", "") and not self.ignored
+        from_the_top = bool(frames) and frames[0].function in ("<module>", "_run_module_as_main", "")
+        return (from_the_top or self.last.final) and not self.ignored
+
+    @property
+    def in_worker(self) -> bool:
+        return bool(self.frames) and self.frames[0].function.startswith("_bootstrap")
+
+    @property
+    def while_importing(self) -> bool:
+        """In an installed module's top level, other than one that `python -m` runs."""
+        imported = (frame for caller, frame in pairwise(self.frames) if "runpy" not in caller.file)
+        return any(frame.function == "<module>" and "-packages" in frame.file for frame in imported)
 
     @property
     def in_build(self) -> bool:
@@ -82,12 +96,13 @@ class Tracebacks:
         self.raised: list[Raised] = []
         self.owner: dict[int, Raised] = {}  # the exception whose message a line is
         self.quoted: set[int] = set()  # frames and source code: they show an error's words without being one
+        self.captured: set[int] = set()  # what a test printed
         self._lines = lines
         self._open: dict[str, Raised] = {}  # by rank, as are the next two
         self._closed: dict[str, Raised] = {}
         self._link: dict[str, bool] = {}
         self._last_frame: dict[str, int] = {}
-        self._in_pytest_report = False
+        self._in_pytest_report = self._in_capture = False
         for index, line in enumerate(lines):
             self._read(index, line)
 
@@ -95,13 +110,15 @@ class Tracebacks:
         text, rank = line.text, line.rank
         if text.startswith(("==", "--", "__")):
             self._read_pytest_heading(text)
+        if self._in_capture:
+            self.captured.add(index)
         if "Traceback (most recent call last)" in text:
             self._begin(index, line)
         elif text.startswith(("During handling of the above", "The above exception was the direct")):
             self._link[rank] = text.startswith("The")
         elif frame := _FRAME.match(text):
             raised = self._open.get(rank) or self._begin(index, line)
-            file, number, function = frame.group(*("abc" if frame["b"] else "def"))
+            file, number, function = frame.group(*("abc" if frame["b"] else "def" if frame["e"] else "ghi"))
             raised.frames.append(Frame(file, number, function or ""))
             self._last_frame[rank] = index
             self.quoted.add(index)
@@ -114,17 +131,21 @@ class Tracebacks:
 
     def _read_pytest_heading(self, text: str) -> None:
         if re.match(r"=+ (?:FAILURES|ERRORS) =|_{3,} .* _{3,}$", text):
-            self._in_pytest_report = True
+            self._in_pytest_report, self._in_capture = True, False
             self._open.clear()
             self._closed.clear()
         elif re.match(r"=+ \w|-+ Captured ", text):
-            self._in_pytest_report = False
+            self._in_pytest_report, self._in_capture = False, text.startswith("-")
 
     def _begin(self, index: int, line: Line) -> Raised:
         raised = self._open[line.rank] = Raised(index)
         before = " ".join(other.text[:200] for other in self._lines[max(index - 2, 0) : index + 1])
         raised.ignored = bool(
             re.search(r"Exception ignored|--- Logging error|Error in atexit|Error processing line", before)
+        )
+        # rich, IPython, Hydra and torch's spawn print from wherever they caught it.
+        raised.final = bool(
+            re.search(r"─ Traceback|\w {3,}Traceback|Error executing job|terminated with the foll", before)
         )
         raised.in_test = bool(re.match(r"(?:FAIL|ERROR): \w+ \(", before))
         last = self._closed.get(line.rank)
@@ -143,7 +164,7 @@ class Tracebacks:
         found = _EXCEPTION.match(line.text)
         if found and found["name"] in ("Error", "Exception") and not raised:
             return ""
-        near_frames = raised and raised.frames and index - self._last_frame[line.rank] <= 6
+        near_frames = raised and raised.frames and (index - self._last_frame[line.rank] <= 6 or raised.final)
         if not found and raised and near_frames and line.indent <= self._lines[raised.start].indent:
             found = _AFTER_FRAMES.match(line.text)
         return found["name"] if found else ""
@@ -166,6 +187,8 @@ class Tracebacks:
         ):
             return True
         raised = self._open.get(line.rank)
+        if raised and line.shown.rstrip().endswith(("│", "╯")):
+            return True
         if not raised or not raised.frames:
             return False
         frame = self._last_frame[line.rank]

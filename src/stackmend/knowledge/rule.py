@@ -11,7 +11,7 @@ from stackmend.model.finding import Kind, Severity
 Role = Literal["cause", "general", "hint", "symptom"]
 
 PLACEHOLDER = r"\{([a-z_]+)(?:\|([a-z_]+))?\}"
-TABLES = ("conda", "apt", "distribution", "last_python")
+TABLES = ("conda", "apt", "distribution", "other_name", "last_python")
 CONTEXT = (
     "package",
     "version",
@@ -24,6 +24,7 @@ CONTEXT = (
     "file",
     "line",
     "library",
+    "next",
     "remedy",
 )
 SHORTEST_PHRASE = 4

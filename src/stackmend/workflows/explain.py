@@ -1,17 +1,25 @@
 """Explain logs: files, folders of them, or standard input."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from stackmend.diagnose import diagnose_stream
+from stackmend.diagnose import Line, diagnose_stream
 from stackmend.model.errors import InputError
 from stackmend.model.explanation import Explanation
+from stackmend.model.finding import Evidence, Finding
+from stackmend.model.target import Target
 
 STANDARD_INPUT = "-"
+_LISTING = ("Version", "Successfully installed", "will be INSTALLED", "[pip", "==", "=py")
+_CHECKED_PACKAGE = (
+    r"(?m)(?:^[\s+-]{0,9}|\] |Successfully installed .{0,2000}? ?)"
+    r"(?:(?:(?:py)?torch\w*|tensorflow(?:-gpu)?|openmpi|mpich)(?:==?|-| {1,60}\|? *(?:\S+::\w+-)?)\d|numpy(?:==?|-| +)2\.)"
+)
 
 
 def explain(names: Sequence[str]) -> list[Explanation]:
@@ -53,5 +61,23 @@ def _explain_file(name: str) -> Explanation:
 
 
 def _explain_stream(stream: IO[bytes], name: str) -> Explanation:
-    diagnosis, text = diagnose_stream(stream, name)
-    return Explanation(name, diagnosis.outcome, diagnosis.summary, diagnosis.findings)
+    diagnosis, lines = diagnose_stream(stream, name)
+    return Explanation(name, diagnosis.outcome, diagnosis.summary, (*diagnosis.findings, *_listed_trouble(lines, name)))
+
+
+def _listed_trouble(lines: Sequence[Line], name: str) -> list[Finding]:
+    """What `check` says of the packages that the log lists. It is never the log's own failure, so at most a warning."""
+    text = "\n".join(line.shown for line in lines)
+    # Loading the checks takes half as long as all the rest, and most logs list nothing that they know.
+    if not (any(sign in text for sign in _LISTING) and re.search(_CHECKED_PACKAGE, text)):
+        return []
+    from stackmend.checks import run_checks
+    from stackmend.specs import packages_in_log
+
+    spec = packages_in_log(text, Path(name))
+    findings = (finding for finding in run_checks(spec, Target()) if finding.severity != "note") if spec else ()
+    return [replace(finding, severity="warning", evidence=_as_in_the_log(finding, lines)) for finding in findings]
+
+
+def _as_in_the_log(finding: Finding, lines: Sequence[Line]) -> tuple[Evidence, ...]:
+    return tuple(replace(item, line=lines[item.line - 1].number) for item in finding.evidence if item.line)
