@@ -3,7 +3,7 @@
     python -m venv eb && eb/bin/pip install easybuild-framework easybuild-easyconfigs
     python benchmarks/easyconfigs.py eb
 
-EasyBuild only parses here; nothing is built.
+EasyBuild only parses here; nothing is built. It fills in its templates with the few values given to it below.
 """
 
 import argparse
@@ -32,6 +32,10 @@ for path in json.load(sys.stdin):
     needs = [(name, pick_dep_version(version)) for name, version, *_ in config.get("dependencies", [])]
     needs = [need for need in needs if need[1]]
     templates = {"name": config["name"], "namelower": config["name"].lower(), "version": config["version"]}
+    templates |= dict(zip(("version_major", "version_minor"), config["version"].split(".")))
+    for name, short in (("Python", "py"), ("CUDA", "cuda")):
+        if version := dict(needs).get(name):
+            templates |= {f"{short}ver": version, f"{short}majver": version.partition(".")[0]}
     own = [(config["name"], config["version"]), *(entry[:2] for entry in config.get("exts_list", []))]
     found[path] = resolve_template([own, needs], templates, expect_resolved=False)
 print(json.dumps({"found": found, "seconds": time.process_time() - started}))

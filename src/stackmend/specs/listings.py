@@ -12,8 +12,8 @@ from stackmend.specs.editor import Editor
 from stackmend.specs.pip import requirement as pep508
 from stackmend.specs.source import Source
 
-_PIP_ROW = r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.+!-]*)(?:\s+(?:\d+|((?:[/~]|[A-Za-z]:\\).*)))?"
-_CONDA_ROW = r"(\w[\w.-]*)\s+(\w[\w.+!-]*)\s+(<pip>|\w[\w.+]*)(?:\s+(\S+))?"
+_PIP_ROW = r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.+!-]*)(?:\s+(?:\d+|\d\S*\s+(?:wheel|sdist)|((?:[/~]|[A-Za-z]:\\).*)))?"
+_CONDA_ROW = r"(\w[\w.-]*)\s+(\w[\w.+!-]*)\s+(<pip>|\w[\w.+]*)(?:\s+\[\w+\])?(?:\s+(\S+))?"  # [features]
 _GENERAL_CHANNELS = ("conda-forge", "defaults")
 
 

@@ -72,10 +72,10 @@ _LISTINGS = (
     Listing(r"Package +Version +Build +Channel", _mamba, gap=10),
     Listing(r"The following (?:NEW )?packages will be (?:INSTALLED|UPDATED|DOWNGRADED|SUPERSEDED)", _conda),
     Listing(r"Successfully installed ", _pip_installed, gap=0),
-    Listing(r"==\d[\w.+!]{0,80}\r?\n", _freeze, least=3, gap=2),
+    Listing(r"==\d[\w.+!]{0,80}[ \r]{0,200}\n", _freeze, least=3, gap=2),
     Listing(r"\[pip\d?\] ", _freeze, gap=1),
     Listing(r" @ file:///", _freeze, least=3, gap=2),
-    Listing(r"=(?:main|(?:py|h[\da-f]{7})\w{0,60}_\d+)\r?\n", _export, least=3, gap=2),
+    Listing(r"=(?:main|(?:py|h[\da-f]{7})\w{0,60}_\d+)[ \r]{0,200}\n", _export, least=3, gap=2),
 )
 
 

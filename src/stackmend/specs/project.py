@@ -1,4 +1,4 @@
-"""What pyproject.toml, setup.cfg and setup.py share: a project's dependencies, extras and groups."""
+"""What pyproject.toml, setup.cfg and their kin share: a project's dependencies, extras and groups."""
 
 from dataclasses import replace
 from typing import Literal

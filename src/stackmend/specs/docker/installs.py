@@ -196,15 +196,20 @@ class Installs:
 
     def _other_spec(self, path: str, origin: Origin, *, conda: bool = False, options: list[str] | None = None) -> None:
         content = self.stage.content_at(absolute(path, self.folder))
-        if not isinstance(content, Path) or not os.path.isfile(content):  # noqa: PTH113
+        if isinstance(content, Written):
+            source = Source(self.source.path, content.text)
+        elif content and os.path.isfile(content):  # noqa: PTH113
+            source = load(content)
+        else:
             self._out_of_reach(path, origin)
             return
-        source = load(content)
         if "dockerfile" in (reader := reader_for(source)).file_names:
             raise InputError(f"{path} is a Dockerfile, not a list of packages", origin.path, origin.line)
         spec = _chosen(reader.read(source), options or [])
         if conda and spec.format == "requirements":  # to conda, every line of a text file is its own
             spec = replace(spec, requirements=tuple(map(_for_conda, spec.requirements)))
+        if isinstance(content, Written):  # its lines are not the Dockerfile's, so none can be edited
+            spec = _placed_at(spec, content.origin)
         self.draft.absorb(spec)
         if spec.python and (conda or not self.stage.python):
             self.stage.python, self.stage.python_word = spec.python, None
@@ -217,6 +222,13 @@ def _chosen(spec: Spec, options: list[str]) -> Spec:
     chosen = [group for group in spec.groups if group.name in names or f"--all-{group.kind}s" in options]
     extras, groups = ([group.name for group in chosen if group.kind == kind] for kind in ("extra", "group"))
     return select(spec, extras=extras, groups=groups)
+
+
+def _placed_at(spec: Spec, origin: Origin) -> Spec:
+    def moved(items: tuple[Requirement, ...]) -> tuple[Requirement, ...]:
+        return tuple(replace(item, origin=origin) if item.origin.path == origin.path else item for item in items)
+
+    return replace(spec, requirements=moved(spec.requirements), constraints=moved(spec.constraints))
 
 
 def _for_conda(requirement: Requirement) -> Requirement:

@@ -34,7 +34,7 @@ class Script:
         self.branches = Branches()
 
     def run(self, text: str, offset: int) -> None:
-        subshells, installed = [], False
+        subshells, installed, piped = [], False, None
         for command in commands(text, offset, self.variables):
             if command.after == "(":
                 subshells.append(self.folder)
@@ -44,6 +44,9 @@ class Script:
             if self.branches.skipping or (command.after == "||" and installed):  # a fallback is not needed
                 continue
             before = len(self.stage.steps)
+            if piped and command.after == "|" and words and words[0].text == "xargs":
+                words = _without_xargs(words, piped)
+            piped = words[1] if len(words) == 2 and words[0].text == "cat" else None
             if command.output and words:
                 self._write(command, words)
             elif self.heredocs and all(word.text[:1] == "-" or word.text.endswith(_SHELLS) for word in words):
@@ -62,6 +65,8 @@ class Script:
         for at, word in enumerate(words):
             if assignment := re.fullmatch(r"([A-Za-z_]\w*)=(.*)", word.text, re.DOTALL):
                 local[assignment[1]] = assignment[2]
+            elif at and words[at - 1].text == "-u":  # sudo's user
+                continue
             elif word.text not in (*_PREFIXES, "export") and not word.text.startswith("-"):
                 self._command(words[at:], local)
                 return
@@ -161,3 +166,10 @@ class Script:
             text = (" " if words[0].text == "echo" else "\n").join(texts).replace("\\n", "\n")
             kept = old.text[-100_000:] if mode == ">>" and isinstance(old, Written) else ""
             self.stage.files[path] = [Written(f"{kept}{text}\n", origin)]
+
+
+def _without_xargs(words: list[Word], file: Word) -> list[Word]:
+    """`cat requirements.txt | xargs -n 1 pip install` installs the file's lines one by one."""
+    start = next((at for at, word in enumerate(words) if re.fullmatch(r"pip\d?|python[\d.]*", word.text)), None)
+    end = words[-1].end
+    return [*words[start:], Word(f"-r{file.text}", end, end, whole=False)] if start else words

@@ -15,15 +15,21 @@ from stackmend.specs.source import Source
 
 
 def read_easyconfig(source: Source) -> Spec:
-    config, draft = Easyconfig(source), Draft(source.path)
+    try:
+        return _read(Easyconfig(source), Draft(source.path))
+    except RecursionError:
+        raise InputError("its values nest too deeply, or hold themselves", source.path) from None
+
+
+def _read(config: Easyconfig, draft: Draft) -> Spec:
     if not config.is_python:
         block = config.easyblock or f"{config.name}'s own easyblock"
         cause = f"it builds with {block}; stackmend reads PythonPackage, PythonBundle and their Cargo forms"
-        raise InputError(cause, source.path, config.origin("easyblock").line)
+        raise InputError(cause, draft.path, config.origin("easyblock").line)
     packages, hints = _add_own_packages(draft, config)
     siblings = Siblings(config)
     add_dependencies(draft, config, siblings)
-    draft.files |= dict.fromkeys(siblings.read)
+    draft.files |= dict.fromkeys(path for path, found in siblings.read.items() if found)
     versions = {module.name: module.version for module in config.build_dependencies + config.dependencies}
     python = re.match(r"\d+\.\d+(\.\d+)?", versions.get("Python", ""))
     draft.python = python[0] if python else known.python_of(*config.toolchain)

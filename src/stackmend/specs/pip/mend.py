@@ -67,7 +67,8 @@ def _one(text: str, origin: Origin) -> list[Requirement]:
 
         specifier, reason = specifier_of(specifier), "`^` is Poetry's syntax"
     clean = str(parts._replace(specifier=specifier))
-    if fault_in(clean) or (parts.specifier == ":" and not specifier):  # "Requirements:" is a heading
+    is_heading = parts.specifier == ":" and not specifier  # "Requirements:"
+    if is_heading or specifier[:1] not in "<>=~!" or fault_in(clean):  # a second word must not join the name
         return []
     return [named(clean, origin, reason or "pip does not take its punctuation")]
 

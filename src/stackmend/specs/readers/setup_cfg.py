@@ -8,7 +8,9 @@ from stackmend.specs.source import Source
 
 def recognise(source: Source) -> Fit:
     heading = r"(?im)^[ \t]*\[(?:metadata|options(?:\.\w+)?|flake8|bdist_wheel|tool:pytest|aliases|isort)\]"
-    return Fit.LIKELY if "[" in source.text and re.search(heading, source.plain) else Fit.NO
+    if "[" in source.text and re.search(heading, source.plain):
+        return Fit.LIKELY
+    return Fit.LIKELY if source.path.name == "setup.cfg" else Fit.NO  # it may only configure some other tool
 
 
 READER = Reader(
