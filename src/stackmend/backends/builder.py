@@ -1,13 +1,14 @@
 """Building one package from source, in an environment of its own.
 
 uv could, but it reuses a wheel across different build constraints and does not say what it built with.
-Here a wheel is cached under all that went into it, and comes with the recipe to make it again.
+Here a wheel comes with the recipe to make it again.
 """
 
 import os
 import shutil
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from stackmend.backends import sources
 from stackmend.backends.http import Http
 from stackmend.backends.uv import Uv, raise_if_blocked, throwaway_home
-from stackmend.model.lock import Package, Recipe
+from stackmend.model.lock import Built, Package, Recipe
 from stackmend.model.plan import project_in
 from stackmend.system import toml
 from stackmend.system.distributions import Distribution, distributions_in, site_packages
@@ -48,14 +49,6 @@ class Bench:
     timeout: float
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Built:
-    wheel: Path
-    recipe: Recipe
-    log: str
-    seconds: float
-
-
 class BuildFailed(Exception):
     def __init__(self, log: str, tools: Mapping[str, str], *, timed_out: bool = False) -> None:
         self.log, self.tools, self.timed_out = log, tools, timed_out
@@ -73,19 +66,11 @@ class Builder:
             recipe = replace(order.recipe, requires=build.pins(), replacements=build.replacements)
             return Built(wheel=folder / filename, recipe=recipe, log=build.log, seconds=time.monotonic() - started)
 
-    def metadata(self, order: BuildOrder, bench: Bench) -> dict[str, Any]:
-        """In the form of uv's `dependency-metadata`, for a package that uv failed to get it from."""
-        with self._prepared(order, bench) as build:
-            name = build.hooks.prepare_metadata_for_build_wheel(str(build.folder), build.settings)
-            found = Distribution(build.folder / name)
-            version = {"version": order.package.version} if order.package.version else {"version": found.version}
-            lists = {"requires-dist": list(map(str, found.requires)), "provides-extra": found.header("Provides-Extra")}
-            return {"name": order.package.name} | version | lists
-
     @contextmanager
     def _prepared(self, order: BuildOrder, bench: Bench) -> Iterator["_Build"]:
         import pyproject_hooks
 
+        warnings.simplefilter("ignore", pyproject_hooks.BuildBackendWarning)  # they are for the package's authors
         build = _Build(order, bench, self._uv, Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-")))
         try:
             build.prepare(sources.source_tree(order.package, self._http, self._cache, build.folder / "source"))

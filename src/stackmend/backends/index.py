@@ -35,6 +35,7 @@ class PackageIndex:
         self._summaries: dict[str, Summary] = {}
         self._releases: dict[str, tuple[Release, ...]] = {}
         self._pages: dict[str, list[Listed]] = {}
+        self._from_cache: set[str] = set()
         self._stale: set[str] = set()
 
     def releases(self, name: str) -> tuple[Release, ...]:
@@ -59,10 +60,11 @@ class PackageIndex:
                 pool.shutdown(wait=False, cancel_futures=True)
 
     def refresh(self, name: str) -> None:
-        """Ask again, before a version is said not to exist on the word of the cache."""
-        self._stale.add(name)
-        self._summaries.pop(name, None)
-        self._releases.pop(name, None)
+        if name in self._from_cache:
+            self._from_cache.remove(name)
+            self._stale.add(name)
+            self._summaries.pop(name, None)
+            self._releases.pop(name, None)
 
     def sdist(self, name: str, version: str) -> Archive | None:
         for listed, facts in self._summary(name).items():
@@ -70,6 +72,10 @@ class PackageIndex:
                 if "sdist" in facts and Version(listed) == Version(version):
                     return Archive(url=facts["sdist"][0], sha256=facts["sdist"][1])
         return None
+
+    @property
+    def main_url(self) -> str | None:
+        return without_credentials(self._index_urls[0]) if self._index_urls else None
 
     @functools.cached_property
     def _index_urls(self) -> tuple[str, ...]:
@@ -93,6 +99,7 @@ class PackageIndex:
         kept = self._cache / "index" / f"{digest_of(without_credentials(location), name)}.json"
         with contextlib.suppress(OSError, ValueError):
             if name not in self._stale and time.time() - kept.stat().st_mtime < FRESH_SECONDS:
+                self._from_cache.add(name)
                 return dict(json.loads(kept.read_bytes()))
         summary = _summarise(self._files(location), name)
         write_atomically(kept, json.dumps(summary))

@@ -96,8 +96,8 @@ def _unpack(archive: Path, folder: Path) -> Path:
 
 def _check_out(package: Package, folder: Path) -> Path:
     repository, commit, subdirectory = package.git
-    if not re.fullmatch(r"[0-9a-f]{40,64}", commit):
-        raise BadSource(f"{commit!r} is not a Git commit.")
+    if not re.fullmatch(r"\w[\w./+-]*", commit):
+        raise BadSource(f"{commit!r} is not a Git revision.")
     for words in (
         ["clone", "--quiet", "--no-checkout", "--", repository, str(folder)],
         ["-C", str(folder), "checkout", "--quiet", commit],

@@ -23,8 +23,9 @@ _HARMLESS_SETTINGS = re.compile(
     r"UV_(HTTP_|INDEX_\w+_(USERNAME|PASSWORD)|CONCURRENT_|LINK_MODE|NATIVE_TLS|SYSTEM_CERTS|KEYRING_|INSECURE_HOST)"
 )
 _BLOCKED = re.compile(
-    r"Failed to (fetch|download `|write|extract)|error sending request|HTTP status|[Hh]ash mismatch|Git operation failed"
-    r"|Network connectivity is disabled|network was disabled|could not be queried|returned a 403|os error (13|28|30|122)"
+    r"Failed to (fetch|download `|write|extract)|error sending request|HTTP status|[Hh]ash mismatch"
+    r"|Git operation failed|Network connectivity is disabled|network was disabled|could not be queried"
+    r"|returned a 403|os error (13|28|30|122)"
 )
 _ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME")
 
@@ -51,7 +52,6 @@ class Problem:
     constraint_files: Sequence[Path] = ()
     overrides: Sequence[tuple[str, str]] = ()  # a package, and what replaces its requirement on one project
     metadata: Sequence[Mapping[str, Any]] = ()  # of source packages that uv cannot build
-    find_links: Sequence[Path] = ()
     preferences: Sequence[tuple[str, str]] = ()  # names and versions to keep where they fit
 
 
@@ -88,7 +88,6 @@ class Uv:
         words += ["--config-file", self._file("uv.toml", [tomli_w.dumps(settings)])]
         for constraints in (self._file("constraints.txt", problem.constraints), *problem.constraint_files):
             words += ["--constraints", constraints.resolve()]
-        words += [f"--find-links={folder.as_uri()}" for folder in problem.find_links]
         words += [f"--no-binary={name}" for name in self._options.no_binary]
         words += [f"--only-binary={name}" for name in self._options.only_binary]
         words += ["--prerelease=allow"] if self._options.pre else []
@@ -101,6 +100,11 @@ class Uv:
         words: list[str | Path] = ["pip", "install", "--python", python, *flags]
         words += ["--constraints", self._file("constraints.txt", constraints)]
         return self._run([*words, "--requirements", self._file("install.txt", lines)], timeout)
+
+    def install_locked(self, pylock: str, python: Path, timeout: float) -> Ran:
+        """Exactly those files, their hashes checked, with no index asked."""
+        words: list[str | Path] = ["pip", "install", "--python", python, "--preview-features=pylock", "--reinstall"]
+        return self._run([*words, "--requirements", self._file("pylock.install.toml", [pylock])], timeout)
 
     def uninstall(self, names: Iterable[str], python: Path) -> Ran:
         return self._run(["pip", "uninstall", "--python", python, "--", *names], 600)

@@ -1,11 +1,11 @@
 """What came of trying a plan."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from stackmend.model.finding import Finding
+from stackmend.model.finding import Evidence, Finding
 from stackmend.model.lock import Lock
 from stackmend.model.plan import Plan
 from stackmend.model.probe import ProbeResult
@@ -26,7 +26,7 @@ class Failure:
     findings: tuple[Finding, ...] = ()  # root cause first
     involved: tuple[str, ...] = ()  # installed packages that the error names or passes through, innermost first
     tools: Mapping[str, str] = field(default_factory=dict)  # the versions in a failed build's environment
-    too_slow: bool = False
+    too_slow: bool = False  # a source build that was stopped, or not begun, in the hope of a quicker way
 
     @property
     def evidence(self) -> str:
@@ -37,6 +37,17 @@ class Failure:
     def summary(self) -> str:
         cause = self.findings[0].summary if self.findings else self.evidence
         return f"{self.headline}: {cause}" if cause and self.headline else self.headline or cause
+
+    @property
+    def finding(self) -> Finding:
+        undiagnosed = Finding(
+            rule=f"{self.stage}-failed",
+            kind="build-tooling" if self.stage == "build" else "import",
+            package=self.package,
+            summary="",
+            evidence=(Evidence(0, self.evidence),) if self.evidence else (),
+        )
+        return replace(next(iter(self.findings), undiagnosed), summary=self.summary)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -49,7 +60,6 @@ class Attempt:
     build_seconds: Mapping[str, float] = field(default_factory=dict)  # of those built from source
     lock: Lock | None = None
     probes: tuple[ProbeResult, ...] = ()
-    warnings: tuple[Finding, ...] = ()
     log: Path | None = None
     seconds: float = 0.0
 
@@ -60,6 +70,15 @@ class Attempt:
     @property
     def stage(self) -> Stage:
         return self.failures[0].stage if self.failures else "done"
+
+
+def closure(names: Iterable[str], dependencies: Mapping[str, Sequence[str]]) -> set[str]:
+    reached, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += dependencies.get(name, ())
+    return reached
 
 
 class StageFailed(Exception):

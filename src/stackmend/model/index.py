@@ -25,3 +25,6 @@ class Index(Protocol):
 
     def prefetch(self, names: Iterable[str]) -> None:
         """Say which projects will be asked for, so that they can be fetched together."""
+
+    def refresh(self, name: str) -> None:
+        """Ask again, before a version is said not to exist on the word of a cache."""

@@ -1,6 +1,7 @@
 """All that `sync` needs to make an environment again, with no search."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from stackmend.model.change import Change
@@ -41,6 +42,14 @@ class Recipe:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Built:
+    wheel: Path
+    recipe: Recipe
+    log: str
+    seconds: float  # that the build took, however long ago
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Package:
     """A PyPI package. With no `wheels`, it is built by `recipe` from `sdist` or `source`."""
 
@@ -52,6 +61,11 @@ class Package:
     editable: bool = False
     direct: bool = False  # its archive was named by address, not found in an index
     recipe: Recipe | None = None
+
+    @property
+    def archives(self) -> tuple[Archive, ...]:
+        """The files, any one of which it can be installed from."""
+        return self.wheels or ((self.sdist,) if self.sdist else ())
 
     @property
     def git(self) -> tuple[str, str, str]:
@@ -66,7 +80,8 @@ class Lock:
     python: str
     platform: str  # such as "linux-x86_64"
     packages: tuple[Package, ...] = ()
-    conda: tuple[CondaPackage, ...] = ()  # with Python among them, the environment is a conda prefix
+    conda: tuple[CondaPackage, ...] = ()
+    conda_prefix: bool = False  # the environment is a conda prefix; otherwise a venv, with any conda packages inside
     provided: tuple[str, ...] = ()  # "name==version" of what the site supplies
     variables: tuple[str, ...] = ()  # set at activation; "${PREFIX}" stands for the conda packages' prefix
     requested: tuple[str, ...] = ()  # the packages whose modules must import

@@ -83,10 +83,15 @@ class Plan:
     def specifiers(self) -> dict[str, SpecifierSet]:
         """What the user's lines and constraints ask of each PyPI project that comes from an index."""
         asked: dict[str, SpecifierSet] = {}
-        for requirement in (*self.requirements, *self.spec.constraints):
-            if requirement.ecosystem == "pypi" and (read := parsed(requirement)) and not read.url:
+        named = {requirement.name for requirement in self.requirements}
+        for requirement in (*self.requirements, *(item for item in self._constraints if item.name in named)):
+            if (read := parsed(requirement)) and not read.url:
                 asked[requirement.name] = asked.get(requirement.name, SpecifierSet()) & read.specifier
         return asked
+
+    @cached_property
+    def constraints(self) -> tuple[str, ...]:
+        return tuple(requirement.text for requirement in self._constraints)
 
     @cached_property
     def pins(self) -> dict[str, str]:
@@ -110,6 +115,11 @@ class Plan:
 
     def build_edits(self, package: str) -> list[Edit]:
         return sorted(edit for edit in self.identity if edit.changes_a_build and edit.package == package)
+
+    @cached_property
+    def _constraints(self) -> list[Requirement]:
+        moved = {edit.package for edit in self.edits("move-pin")}
+        return [item for item in self.spec.constraints if item.ecosystem == "pypi" and item.name not in moved]
 
     @cached_property
     def _edited(self) -> tuple[Requirement, ...]:

@@ -15,7 +15,7 @@ Verdict = Literal["verified", "repaired", "unsatisfiable", "unrepaired", "test-f
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    kind: Literal["step", "failure"]
+    kind: Literal["attempt", "step", "failure", "warning"]
     text: str
 
 
@@ -33,6 +33,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     log: Path | None = None  # the file that the findings' evidence is from
+    unwritten: tuple[Change, ...] = ()  # what the spec's format cannot say, so that only the lock has it
     pins: int = 0  # how many of the user's pins stand
     minimal: bool = True  # false where the budget ended before each change was shown to be needed
     unchanged: bool = False  # there was nothing to do
@@ -45,3 +46,7 @@ class Report:
     @property
     def works(self) -> bool:
         return self.verdict in ("verified", "repaired")
+
+
+def ignore(event: Event) -> None:
+    """The listener of a caller who wants no progress."""

@@ -15,6 +15,7 @@ _MISSING_NAME = re.compile(
 def last_error(log: str) -> str:
     """The exception that ended it; failing that, its last line."""
     errors = [text for text in _ERROR.findall(log) if "CalledProcessError" not in text]
+    errors = [text for text in errors if not text.rstrip().endswith("Error:")] or errors  # NumPy's wraps the real one
     return str(errors[-1] if errors else log.strip().rpartition("\n")[2]).strip()[:1000]
 
 

@@ -1,1 +1,1 @@
-"""From the attempts so far to the next plan, and from a working plan to a minimal one. No I/O."""
+"""From the attempts so far to the next plan. No I/O of its own: it is handed an index and a way to try a plan."""

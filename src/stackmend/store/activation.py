@@ -18,7 +18,7 @@ _stackmend_save() {{
     _stackmend_saved="$1 $_stackmend_saved"
 }}
 deactivate() {{
-    for _stackmend_name in $(echo "$_stackmend_saved"); do
+{undo}    for _stackmend_name in $(echo "$_stackmend_saved"); do
         if eval "[ -n \\"\\$_stackmend_had_$_stackmend_name\\" ]"; then
             eval "$_stackmend_name=\\$_stackmend_old_$_stackmend_name"
         else
@@ -41,8 +41,13 @@ hash -r 2>/dev/null || true
 """
 
 
-def write_activation(generation: Path, conda_prefix: Path | None, conda_lines: str, variables: Sequence[str]) -> None:
-    """`conda_prefix` is the generation itself, or a folder of libraries that were supplied to a venv."""
+def write_activation(
+    generation: Path, variables: Sequence[str], conda_prefix: Path | None = None, hooks: tuple[str, str] = ("", "")
+) -> None:
+    """`conda_prefix` is the generation itself, or a folder of libraries that were supplied to a venv.
+
+    `hooks` are the lines that activate and deactivate it.
+    """
     front = {"PATH": [generation / "bin"]}
     if conda_prefix and conda_prefix != generation:
         front = {"PATH": [generation / "bin", conda_prefix / "bin"], "LD_LIBRARY_PATH": [conda_prefix / "lib"]}
@@ -51,12 +56,13 @@ def write_activation(generation: Path, conda_prefix: Path | None, conda_lines: s
         lines.append(f'export {name}={shlex.quote(":".join(map(str, folders)))}"${{{name}:+:${name}}}"')
     if conda_prefix != generation:
         lines.append(f"export VIRTUAL_ENV={shlex.quote(str(generation))}")
-    lines.append(conda_lines)
+    lines.append(hooks[0])
     settings = [variable.replace("${PREFIX}", str(conda_prefix)).partition("=") for variable in variables]
     lines += [f"export {name}={shlex.quote(text)}" if sign else f"unset {name}" for name, sign, text in settings]
     saved = dict.fromkeys([*front, "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PS1", *(item[0] for item in settings)])
     # A prompt expands what is in it, so the name shown there is cut down to harmless characters.
     shown = "".join(letter if letter.isalnum() or letter in "._-" else "_" for letter in generation.parent.name)
     mark = shlex.quote(str(activation_mark(generation)))
-    script = _SCRIPT.format(shown=shown, saved=" ".join(saved), body="\n".join(filter(None, lines)), mark=mark)
+    body = "\n".join(filter(None, lines))
+    script = _SCRIPT.format(shown=shown, saved=" ".join(saved), body=body, undo=hooks[1], mark=mark)
     write_atomically(generation / "bin/activate", script)

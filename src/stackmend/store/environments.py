@@ -31,11 +31,11 @@ class EnvironmentHome:
         target = self.path.resolve()
         return target if target.parent == self.folder.resolve() and (target / LOCK_NAME).exists() else None
 
-    def is_intact(self) -> bool:
-        """Has nothing been installed, removed or moved since the current generation was verified?"""
+    def holds(self, lock: Lock) -> bool:
+        """Was the current generation verified for this lock, with nothing installed, removed or moved since?"""
         generation = self.current()
         try:
-            return generation is not None and (generation / "stackmend.state").read_text() == _state(generation)
+            return generation is not None and (generation / "stackmend.state").read_text() == _state(generation, lock)
         except OSError:
             return False
 
@@ -62,7 +62,7 @@ class EnvironmentHome:
         return self.folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
     def publish(self, generation: Path, lock: Lock) -> None:
-        write_atomically(generation / "stackmend.state", _state(generation))
+        write_atomically(generation / "stackmend.state", _state(generation, lock))
         write_atomically(generation / LOCK_NAME, render_lock(lock))
         self.refuse_foreign()
         if self.path.is_dir() and not self.path.is_symlink():
@@ -87,10 +87,10 @@ def activation_mark(generation: Path) -> Path:
     return generation.with_name(f"{generation.name}.activated")
 
 
-def _state(generation: Path) -> str:
+def _state(generation: Path, lock: Lock) -> str:
     installed = [*generation.glob("lib/python3*/site-packages/*"), *generation.glob("conda-meta/*.json")]
     names = sorted(path.name for path in installed if path.name != "__pycache__")
-    return digest_of(str(generation), names, (generation / "bin/python").exists())
+    return digest_of(lock, str(generation), names, (generation / "bin/python").exists())
 
 
 def _in_use(generation: Path) -> bool:

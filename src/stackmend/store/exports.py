@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from stackmend.model.lock import Archive, Lock, Package
 from stackmend.model.plan import minor_of
@@ -26,11 +27,12 @@ def write_exports(lock: Lock, lock_path: Path) -> None:
             write_atomically(path, _HEADER + text)
 
 
-def render_pylock(packages: Iterable[Package], python: str) -> str:
+def render_pylock(packages: Iterable[Package], python: str, index: str | None = None) -> str:
+    """uv downloads a wheel anew each time, unless it is told an `index` to cache it under."""
     import tomli_w
 
     head = {"lock-version": "1.0", "created-by": "stackmend", "requires-python": f"=={minor_of(python)}.*"}
-    return tomli_w.dumps(head | {"packages": [_entry(package) for package in packages]})
+    return tomli_w.dumps(head | {"packages": [_entry(package, index) for package in packages]})
 
 
 def render_pinned(lock: Lock) -> str:
@@ -40,7 +42,7 @@ def render_pinned(lock: Lock) -> str:
     lines += [f"--find-links {link}" for link in index.find_links]
     hashed = not any(package.source for package in lock.packages)  # pip wants hashes on every line or on none
     for package in lock.packages:
-        archives = filter(None, package.wheels or (package.sdist,)) if hashed else ()
+        archives = package.archives if hashed else ()
         hashes = sorted({f" \\\n    --hash=sha256:{archive.sha256}" for archive in archives})
         lines.append(("-e " if package.editable else "") + requirement_for(package) + "".join(hashes))
     return "".join(f"{line}\n" for line in lines)
@@ -51,13 +53,15 @@ def requirement_for(package: Package) -> str:
         address = package.source if "://" in package.source else Path(package.source).as_uri()
         return address if package.editable else f"{package.name} @ {address}"
     if package.direct:
-        return f"{package.name} @ {next(filter(None, (*package.wheels, package.sdist))).url}"
+        return f"{package.name} @ {package.archives[0].url}"
     return f"{package.name}=={package.version}"
 
 
-def _entry(package: Package) -> dict[str, Any]:
+def _entry(package: Package, index: str | None) -> dict[str, Any]:
     def file(archive: Archive) -> dict[str, Any]:
-        return {"url": archive.url, "hashes": {"sha256": archive.sha256}}
+        local = archive.url.startswith("file:")  # uv takes no such URL here
+        place = {"path": unquote(urlsplit(archive.url).path)} if local else {"url": archive.url}
+        return place | {"hashes": {"sha256": archive.sha256}}
 
     entry: dict[str, Any] = {"name": package.name}
     if package.source and package.source.startswith("git+"):
@@ -69,6 +73,9 @@ def _entry(package: Package) -> dict[str, Any]:
     if package.source:
         return entry | {"directory": {"path": package.source, "editable": package.editable}}
     entry["version"] = package.version
+    if package.direct:
+        return entry | {"archive": file(package.archives[0])}
+    entry |= {"index": index} if index else {}
     if package.wheels:
         return entry | {"wheels": [file(wheel) for wheel in package.wheels]}
-    return entry | ({"archive" if package.direct else "sdist": file(package.sdist)} if package.sdist else {})
+    return entry | {"sdist": file(package.archives[0])}

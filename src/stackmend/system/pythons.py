@@ -20,7 +20,7 @@ class Python:
 
 
 def find_pythons() -> list[Python]:
-    """Most preferred first, so that a module loaded on a cluster wins over the system's Python."""
+    """Our own minor version first. Otherwise in the PATH's order, so that a cluster's module wins over the system."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     found: list[Python] = []
@@ -30,13 +30,15 @@ def find_pythons() -> list[Python]:
     found += _installed_under(pyenv / "versions")
     found += _installed_under(Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python"))
     found.append(Python("{}.{}.{}".format(*sys.version_info), Path(sys.executable).resolve()))
-    return [python for python in found if numbers(python.version) >= OLDEST]
+    found = [python for python in found if numbers(python.version) >= OLDEST]
+    return sorted(found, key=lambda python: numbers(python.version)[:2] != sys.version_info[:2])
 
 
 def matching(pythons: list[Python], version: str) -> Python | None:
     """That very version if it is here, else another of its minor series."""
     series = [python for python in pythons if numbers(python.version)[:2] == numbers(version)[:2]]
-    return next((python for python in series if python.version == version), series[0] if series else None)
+    exact = [python for python in series if len(numbers(version)) > 2 and python.version == version]
+    return next(iter(exact or series), None)
 
 
 def python_at(path: Path) -> Python:

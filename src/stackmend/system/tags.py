@@ -1,11 +1,14 @@
 """Which wheels a CPython can install."""
 
 import functools
+import os
 import re
+import sys
 
 from packaging import tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+PLATFORM = f"{sys.platform}-{os.uname().machine}"
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 

@@ -36,6 +36,7 @@ def imports_of(distribution: Distribution) -> list[Import]:
     modules = [module for module in distribution.modules if not _SHIPPED_BY_ACCIDENT.search(module)]
     public = [module for module in modules if not re.search(r"(^|\.)_", module)] or modules
     main = [module for module in distribution.modules if _letters(module) == _letters(name)]
+    main = [module for module in main if module in public] or main
     main = main or [module for module in public if _letters(module) in _letters(name)] or public[:MOST_MODULES]
     files = set(distribution.files)
     others = [module for module in public if module not in main and f"{module}/__init__.py" in files]

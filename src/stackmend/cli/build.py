@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stackmend.cli.outcome import finish
+from stackmend.cli.target_options import channel_map_option, target_options
+from stackmend.model.request import DEFAULT_ENV, DEFAULT_LOCK, BuildRequest
+from stackmend.report.progress import showing_progress
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("build")
+@click.argument("spec", type=_PATH, default=".")
+@click.option("--env", type=_PATH, default=DEFAULT_ENV, show_default=True, metavar="DIR", help="Where to make it.")
+@click.option("--lock", type=_PATH, default=DEFAULT_LOCK, show_default=True, metavar="FILE", help="Where to lock it.")
+@click.option("--python", metavar="VERSION", help="The version or path to start from. Default: what suits the pins.")
+@click.option("--test", metavar="COMMAND", help="A shell command that must pass in the environment.")
+@click.option("--all-probes", is_flag=True, help="Run every probe, not only the quick ones: collectives and training.")
+@click.option("--ranks", type=click.IntRange(1), default=2, show_default=True, help="Processes in those probes.")
+@click.option("--budget", type=click.FloatRange(0), metavar="SECONDS", help="Stop after this long.")
+@click.option("--no-repair", "repair", flag_value=False, default=True, help="Try the spec as written, and no more.")
+@click.option(
+    "--no-package-rules", "package_rules", flag_value=False, default=True, help="Use only general strategies."
+)
+@click.option("--allow-unpin", is_flag=True, help="Let a repair move your pins.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave out this line of the spec.")
+@click.option("--provided", multiple=True, metavar="NAME", help="Use the site's copy of this package.")
+@click.option("--extra", "extras", multiple=True, metavar="NAME", help="Include this extra.")
+@click.option("--group", "groups", multiple=True, metavar="NAME", help="Include this dependency group.")
+@click.option("--upgrade", is_flag=True, help="Start afresh, instead of keeping the locked versions.")
+@click.option("--write", is_flag=True, help="Apply the repair to the spec.")
+@target_options
+@channel_map_option
+@click.option("--verbose", "-v", is_flag=True, help="Show each change's evidence, and plain uv commands.")
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+def command(
+    spec: Path, target_file: Path | None, gpu: str | None, driver: str | None, verbose: bool, json: bool, **options: Any
+) -> int:
+    """Make a working, verified, locked environment from SPEC, repairing what is needed.
+
+    SPEC is a requirements file, environment.yml, pyproject.toml, Dockerfile or the like, or a folder that holds one.
+
+    \b
+    Example:
+      stackmend build requirements.txt --test 'python train.py --steps 1'
+    """
+    from stackmend.workflows.build import build
+
+    if target_file or gpu or driver:
+        from stackmend.workflows.target import choose_target
+
+        options["target"] = choose_target(target_file, gpu, driver, quick=True)
+    with showing_progress() as listener:
+        report = build(spec, BuildRequest(**options), listener)
+    return finish(report, json=json, verbose=verbose)

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from stackmend.cli.outcome import finish
+from stackmend.model.request import DEFAULT_ENV, DEFAULT_LOCK
+from stackmend.report.progress import showing_progress
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("sync")
+@click.argument("lock", type=_PATH, default=DEFAULT_LOCK)
+@click.option("--env", type=_PATH, default=DEFAULT_ENV, show_default=True, metavar="DIR", help="Where to make it.")
+@click.option("--offline", is_flag=True, help="Never use the network.")
+@click.option("--json", is_flag=True, help="Print one JSON document.")
+def command(lock: Path, env: Path, offline: bool, json: bool) -> int:
+    """Make the environment that LOCK describes, with no search, and verify it.
+
+    \b
+    Example:
+      stackmend sync stackmend.lock --env /scratch/me/env
+    """
+    from stackmend.workflows.sync import sync
+
+    with showing_progress() as listener:
+        report = sync(lock, env, offline=offline, listener=listener)
+    return finish(report, json=json)

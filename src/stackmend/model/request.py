@@ -1,0 +1,34 @@
+"""How the user wants a spec built."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stackmend.model.target import Target
+
+DEFAULT_ENV = Path(".venv")
+DEFAULT_LOCK = Path("stackmend.lock")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class BuildRequest:
+    """The options of `stackmend build`."""
+
+    env: Path = DEFAULT_ENV
+    lock: Path = DEFAULT_LOCK
+    python: str | None = None  # a version, or the path of an interpreter
+    test: str | None = None
+    budget: float | None = None
+    repair: bool = True
+    package_rules: bool = True
+    allow_unpin: bool = False
+    without: tuple[str, ...] = ()
+    provided: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    upgrade: bool = False
+    write: bool = False
+    all_probes: bool = False
+    ranks: int = 2
+    target: Target | None = None  # this machine, by default
+    channel_map: Mapping[str, str] = field(default_factory=dict)

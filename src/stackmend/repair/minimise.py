@@ -1,0 +1,87 @@
+"""From a plan that works to the fewest and widest changes that do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from stackmend.model.attempt import Attempt
+from stackmend.model.change import Change
+from stackmend.model.plan import project_in
+from stackmend.repair.bounds import steps_between
+from stackmend.repair.facts import Facts
+from stackmend.repair.search import Trials
+
+_QUICK_BUILD_SECONDS = 20.0
+
+
+def improvements(working: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
+    """Each is a working attempt, smaller than the last. The caller keeps the latest, should time run out."""
+    best = working
+    for step in (_dropping, _widening, _dropping, _settling):
+        for best in step(best, trials, facts):  # noqa: B020
+            yield best
+
+
+def _dropping(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
+    """In ever smaller groups, until no single change can go."""
+    count = len(_optional(best))
+    size = count // 2 if count > 4 else 1
+    while True:
+        dropped = False
+        for start in range(0, len(optional := _optional(best)), size):
+            attempt = trials(best.plan.without(optional[start : start + size]))
+            if attempt.works:
+                best, dropped = attempt, True
+                yield best
+        if size == 1 and not dropped:
+            return
+        size = max(1, min(size, len(_optional(best))) // 2)
+
+
+def _optional(attempt: Attempt) -> list[Change]:
+    """All but the lines that no installer takes as written. Guesses come first, being likelier to be idle."""
+    spec = attempt.plan.spec
+    mended = {(line.name or line.text, line.text) for line in spec.requirements if line.mended} | {("python", "")}
+    changes = [
+        change
+        for change in attempt.plan.changes
+        if change.edit.kind != "rewrite" or (change.edit.package, change.edit.value) not in mended
+    ]
+    return sorted(changes, key=lambda change: not change.failing)
+
+
+def _widening(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
+    for change in [change for change in best.plan.changes if change.failing]:
+        edit = change.edit
+        if edit.changes_a_build and best.build_seconds.get(edit.package, 0) > _QUICK_BUILD_SECONDS:
+            continue
+        head, _, bound = edit.value.partition("<")
+        releases = facts.ready(project_in(head) if head else edit.package, best.plan.python)
+        steps = steps_between(Version(bound), Version(change.failing), releases)
+        after_major = False
+        while steps:
+            step = steps[0] if after_major and steps[0].minor and steps[-1].minor else _next_step(steps)
+            attempt = trials(best.plan.with_changes([replace(change, edit=replace(edit, value=f"{head}<{step}"))]))
+            steps = [other for other in steps if (other > step if attempt.works else other < step)]
+            after_major = attempt.works and not step.minor
+            if attempt.works:
+                yield (best := attempt)
+
+
+def _next_step(steps: Sequence[Version]) -> Version:
+    """Bisects, but major versions first: that is where most things break."""
+    candidates = [step for step in steps if not step.minor] or steps
+    return candidates[len(candidates) // 2]
+
+
+def _settling(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
+    """A pin that was loosened becomes a pin again, at the version that worked."""
+    moved = [change for change in best.plan.changes if change.edit.kind == "move-pin"]
+    exact = [
+        replace(change, edit=replace(change.edit, value=f"=={best.versions[change.edit.package]}"))
+        for change in moved
+        if change.edit.package in best.versions
+    ]
+    if (attempt := trials(best.plan.with_changes(exact))).works:
+        yield attempt

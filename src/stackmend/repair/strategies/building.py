@@ -1,0 +1,85 @@
+"""A source package did not build."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+
+from packaging.utils import canonicalize_name
+
+from stackmend.knowledge.names import distribution_for
+from stackmend.model.edit import Edit
+from stackmend.model.tracebacks import frame_files, last_error, missing_module
+from stackmend.repair.bounds import bound_at
+from stackmend.repair.case import Case, Move
+from stackmend.repair.facts import as_version, has_wheel
+from stackmend.repair.strategies.supplying import supplies
+
+_OLDEST_TOOLS = date(2020, 1, 1)  # older ones cannot build in isolation
+
+
+def moves(case: Case) -> Iterator[Move]:
+    failure = case.failure
+    if not failure.too_slow:
+        yield from _missing_requirement(case)
+        yield from supplies(case)
+        yield from case.python_with_missing_name()
+        yield from _tools_of_its_day(case)
+    yield from _another_version(case)
+    yield from case.python_of_its_day(failure.package, failure.version)
+
+
+def _missing_requirement(case: Case) -> Iterator[Move]:
+    """What setup.py imports is installed only if the spec or the table of modules vouches for the name."""
+    if module := missing_module(case.failure.log):
+        own_name = canonicalize_name(module.partition(".")[0])
+        name = distribution_for(module, package_rules=case.facts.package_rules)
+        name = name or (own_name if own_name in _vouched_for(case) else None)
+        if name and name != case.failure.package:
+            yield case.move(Edit("build-requirement", value=name))
+
+
+def _vouched_for(case: Case) -> set[str]:
+    return {*case.plan.specifiers, *case.attempt.versions, "numpy", "cython"}
+
+
+def _tools_of_its_day(case: Case) -> Iterator[Move]:
+    failure, facts = case.failure, case.facts
+    released = facts.date_of(failure.package or "", failure.version) or facts.spec_date(case.plan) or case.python_day
+    facts.index.prefetch(failure.tools)
+    # As old as this Python can be trusted with; then older, since tools often worked on Pythons that came later.
+    for floor in (case.python_day, case.python_day - timedelta(days=550)):
+        day = max(released, floor, _OLDEST_TOOLS)
+        yield _bounded(case, _blamed(case)[:1], day)
+        yield _bounded(case, failure.tools, day)
+
+
+def _blamed(case: Case) -> list[str]:
+    log = case.failure.log
+    module = distribution_for(missing_module(log) or "", package_rules=False)
+    cython = "cython" if re.search(r"Error compiling Cython|cython_sources|\.pyx", log) else None
+    folders = (re.findall(r"site-packages/(\w+)", path) for path in frame_files(log))
+    words = [module, cython, *re.findall(r"\w+", last_error(log)), *(name for found in folders for name in found)]
+    return [name for name in dict.fromkeys(map(canonicalize_name, filter(None, words))) if name in case.failure.tools]
+
+
+def _bounded(case: Case, tools: Iterable[str], day: date) -> Move:
+    changes = []
+    for tool in tools:
+        failing = as_version(case.failure.tools[tool])
+        if failing and (bound := bound_at(day, case.facts.ready(tool, case.plan.python), failing)):
+            changes.append(case.change(Edit("build-requirement", value=tool + bound), failing=str(failing)))
+    return tuple(changes)
+
+
+def _another_version(case: Case) -> Iterator[Move]:
+    """Of a package that the user did not pin: the newest with a wheel, then the one of the spec's day."""
+    name, failing, plan = case.failure.package or "", as_version(case.failure.version), case.plan
+    if not failing or name in plan.pins:
+        return
+    releases = case.facts.ready(name, plan.python, plan.specifiers.get(name))
+    older = [item.version for item in releases if item.version < failing and has_wheel(item, plan.python)]
+    if older:
+        yield case.move(Edit("bound", name, f"<={older[-1].public}"))
+    day = case.facts.spec_date(plan) or case.python_day
+    if bound := bound_at(day, releases, failing):
+        yield case.move(Edit("bound", name, bound))

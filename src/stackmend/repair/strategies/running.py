@@ -1,0 +1,117 @@
+"""The packages are installed, and an import, a probe or the user's test fails."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from stackmend.knowledge.names import distribution_for
+from stackmend.model.attempt import closure
+from stackmend.model.change import Change
+from stackmend.model.edit import Edit
+from stackmend.model.index import Release
+from stackmend.model.tracebacks import frame_files, last_error, missing_module
+from stackmend.repair.bounds import bound_at, bound_one_back
+from stackmend.repair.case import Case, Move
+from stackmend.repair.facts import as_version
+from stackmend.repair.strategies.supplying import supplies
+
+_API_DRIFT = re.compile(r"(Import|ModuleNotFound|Attribute|OS)Error|TypeError: .*\bargument|DeprecationWarning")
+
+
+def moves(case: Case) -> Iterator[Move]:
+    if case.failure.stage == "test" and not could_be_the_environment(case):
+        return
+    yield from supplies(case)
+    yield from _missing_package(case)
+    yield from case.python_with_missing_name()
+    suspects = [name for name in case.failure.involved if _is_free(name, case)][:2]
+    case.facts.index.prefetch([*case.failure.involved, *case.plan.pins])
+    yield from (_bounded(case, [name], _day_for(case, name)) for name in suspects)
+    callers = [*filter(None, [case.failure.package]), *case.failure.involved]
+    day = _day_for(case, None)
+    yield _bounded(case, closure(callers, case.attempt.dependencies), day)
+    later = max(case.facts.spec_date(case.plan) or case.python_day, case.python_day)
+    for name in suspects:
+        yield _bounded(case, [name], later)
+        yield from _one_back(case, name)
+    yield _bounded(case, case.attempt.versions, max(day or later, case.python_day))
+    yield _bounded(case, case.attempt.versions, day)
+    yield from _rebuilt(case)
+    caller = next((name for name in case.failure.involved if name in case.plan.pins), case.failure.package)
+    yield from case.python_of_its_day(caller, case.attempt.versions.get(caller or ""))
+    yield from _moved_pins(case)
+
+
+def could_be_the_environment(case: Case) -> bool:
+    """As opposed to the test's own assertion, typo or missing file."""
+    log = case.failure.log
+    error, frames = last_error(log), frame_files(log)
+    if error.startswith("AssertionError") or (missing_module(error) and not case.failure.involved):
+        return False
+    crashed = "Segmentation fault" in log or "Illegal instruction" in log or "core dumped" in log
+    return crashed or bool(_API_DRIFT.search(error)) or any("site-packages" in path for path in frames[:1])
+
+
+def _missing_package(case: Case) -> Iterator[Move]:
+    """A package imports what it does not declare, and once got from Python or from another package."""
+    module = missing_module(case.failure.log) or ""
+    name = "setuptools" if module.partition(".")[0] == "distutils" else None
+    name = name or distribution_for(module, package_rules=case.facts.package_rules)
+    if name and name not in case.attempt.versions:
+        yield case.move(Edit("add", name))
+    elif name and _is_free(name, case):  # a newer release has dropped the module
+        yield _bounded(case, [name], max(_day_for(case, name) or case.python_day, case.python_day))
+
+
+def _is_free(name: str, case: Case) -> bool:
+    return name in case.attempt.versions and name not in case.plan.pins and name not in case.facts.provided
+
+
+def _day_for(case: Case, suspect: str | None) -> date | None:
+    """When the code that fails was written: that of a pinned caller, else of the caller longest left alone."""
+    facts, versions = case.facts, case.attempt.versions
+    callers = [name for name in (*case.failure.involved, case.failure.package) if name and name != suspect]
+    days = {name: day for name in callers if (day := facts.date_of(name, versions.get(name)))}
+    pinned = [day for name, day in days.items() if name in case.plan.pins]
+    return pinned[0] if pinned else min(filter(None, (*days.values(), facts.spec_date(case.plan))), default=None)
+
+
+def _bounded(case: Case, names: Iterable[str], day: date | None) -> Move:
+    free = sorted(name for name in names if _is_free(name, case)) if day else []
+    case.facts.index.prefetch(free)
+    changes: list[Change] = []
+    for name in free:
+        failing = as_version(case.attempt.versions[name])
+        if day and failing and (bound := bound_at(day, _ready(case, name), failing)):
+            changes.append(case.change(Edit("bound", name, bound), failing=str(failing)))
+    return tuple(changes)
+
+
+def _one_back(case: Case, name: str) -> Iterator[Move]:
+    failing = as_version(case.attempt.versions[name])
+    stepped_already = any(edit.package == name for edit in case.plan.edits("bound"))
+    if failing and not stepped_already:
+        for depth in (1, 2):
+            if bound := bound_one_back(_ready(case, name), failing, depth=depth):
+                yield (case.change(Edit("bound", name, bound), failing=str(failing)),)
+
+
+def _ready(case: Case, name: str) -> list[Release]:
+    return case.facts.ready(name, case.plan.python, case.plan.specifiers.get(name))
+
+
+def _rebuilt(case: Case) -> Iterator[Move]:
+    """An extension that was compiled here may have been compiled against other versions than it runs with."""
+    built = [name for name in (*case.failure.involved, case.failure.package) if name in case.attempt.build_seconds]
+    for name in filter(None, built[:1]):
+        shared = [other for other in ("numpy", "torch") if other in case.attempt.versions and other != name]
+        yield case.move(*(Edit("build-requirement", name, other) for other in shared))
+
+
+def _moved_pins(case: Case) -> Iterator[Move]:
+    for name in [name for name in case.failure.involved if name in case.plan.pins][:3]:
+        failing = as_version(case.plan.pins[name])
+        day = _day_for(case, name)
+        if failing and day and (bound := bound_at(day, case.facts.ready(name, case.plan.python), failing)):
+            yield case.move(Edit("move-pin", name, bound))
+        yield case.move(Edit("move-pin", name, f">{case.plan.pins[name]}"))

@@ -1,0 +1,158 @@
+"""The result of `build` and `sync`, for a person and as JSON."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from stackmend.model.attempt import Attempt
+from stackmend.model.change import Change
+from stackmend.model.report import Report, Verdict
+from stackmend.report.changes import summaries, summary_of
+from stackmend.report.json import document, finding_fields, probe_fields
+from stackmend.report.terminal import finding_lines, paint
+
+_FAILURES: dict[Verdict, str] = {
+    "unsatisfiable": "The spec cannot be satisfied as it stands.",
+    "unrepaired": "No working environment was found.",
+    "test-failed": "The environment is sound, and your test fails for reasons of its own.",
+    "blocked": "The network, the disk or permissions stopped it. The spec is not to blame.",
+}
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+_LONGEST_DIFF = 40
+
+
+def as_json(report: Report, command: Sequence[str] = ()) -> str:
+    """`command` is how it was called, for the commands that would go on."""
+    return document(
+        verdict=report.verdict,
+        env=report.env,
+        lock=report.lock,
+        python=report.python,
+        changes=[_change_fields(change) for change in report.changes],
+        minimal=report.minimal,
+        unchanged=report.unchanged,
+        attempts=[_attempt_fields(attempt) for attempt in report.attempts],
+        findings=[finding_fields(finding) for finding in report.findings],
+        probes=[probe_fields(probe) for probe in report.probes],
+        log=report.log,
+        diff=report.diff,
+        written=report.written,
+        commands=report.commands,
+        next=[shlex.join([*command, *flags]) for flags in report.retry_flags],
+        seconds=round(report.seconds, 2),
+    )
+
+
+def as_text(report: Report, command: Sequence[str] = (), *, verbose: bool = False) -> list[str]:
+    if not report.works:
+        return list(_failure(report, command))
+    lines = [f"{paint('✓', 'green')} {paint(_headline(report), bold=True)}", ""]
+    lines += _section(_changes(report, verbose))
+    lines += _section([line for finding in report.findings for line in finding_lines(finding)])
+    lines += _section(list(_diff(report, verbose)))
+    if verbose and report.commands:
+        lines += _section(["The same without stackmend:", *(f"  {paint(line)}" for line in report.commands)])
+    elif report.changes and not report.unchanged:
+        lines += _section([paint("--verbose adds each change's evidence, and plain uv commands.", dim=True)])
+    return [*lines, *(f"  {paint(line)}" for line in _footer(report))]
+
+
+def _headline(report: Report) -> str:
+    if report.unchanged:
+        return "Nothing has changed since this environment was verified."
+    seconds, python = f"{report.seconds:.0f} s" if report.seconds >= 1 else "under a second", f"Python {report.python}"
+    if report.verdict == "verified":
+        return f"Verified on {python}, in {seconds}."
+    pins = {0: "", 1: " Your pin is kept."}.get(report.pins, f" Your {report.pins} pins are kept.")
+    if any(change.edit.kind == "move-pin" for change in report.changes):
+        pins = pins.replace("Your ", "Your other ")
+    return f"Repaired in {_attempts(report)}, {seconds}, on {python}.{pins}"
+
+
+def _changes(report: Report, verbose: bool) -> list[str]:
+    if not verbose:
+        lines = [paint(text, bold=True) for text in summaries(report.changes)]
+    else:
+        lines = []
+        for change in report.changes:
+            lines += [paint(summary_of(change.edit), bold=True), f"  {paint(change.reason)}"]
+            lines += [f"  {paint(change.evidence, dim=True)}"] if change.evidence else []
+    return lines + ([] if report.minimal else ["The budget ran out while minimising: fewer changes may do."])
+
+
+def _diff(report: Report, verbose: bool) -> Iterator[str]:
+    lines = report.diff.splitlines()
+    if report.written:
+        yield paint(f"Written to {', '.join(map(_short, report.written))}.")
+    elif lines:
+        shown = lines if verbose or len(lines) <= _LONGEST_DIFF else [*lines[:_LONGEST_DIFF], "…"]
+        yield from (paint(line, _DIFF_COLOURS.get(line[:1])) for line in shown)
+        yield "--write applies this."
+    if report.unwritten and lines:
+        yield paint(f"The file cannot say the rest, which the lock keeps: {'; '.join(summaries(report.unwritten))}.")
+
+
+def _footer(report: Report) -> Iterator[str]:
+    words = {"imports": "{}", "test": "your test"}
+    passed = [words.get(item.name, item.name).format(item.detail) for item in report.probes if item.status == "passed"]
+    if passed:
+        yield f"Checked: {', '.join(dict.fromkeys(passed))}."
+    yield from (f"Not checked: {item.name}, as {item.detail}." for item in report.probes if item.status == "skipped")
+    if report.lock:
+        yield f"Lock: {_short(report.lock)}"
+    if report.env:
+        yield f". {shlex.quote(_short(report.env))}/bin/activate"
+
+
+def _failure(report: Report, command: Sequence[str]) -> Iterator[str]:
+    tried = f" ({_attempts(report)}, {report.seconds:.0f} s)" if report.attempts else ""
+    yield f"{paint('✗', 'red')} {paint(_FAILURES[report.verdict], bold=True)}{tried}"
+    for finding in report.findings:
+        yield from ("", *(f"  {line}" for line in finding_lines(finding)))
+    if report.retry_flags:
+        yield from ("", "  To go on:")
+        yield from (f"    {paint(shlex.join([*command, *flags]))}" for flags in report.retry_flags)
+    folder = next((attempt.log.parent for attempt in report.attempts if attempt.log), None)
+    if log := report.log or folder:
+        beside = " (the other attempts' are beside it)" if report.log and len(report.attempts) > 1 else ""
+        yield from ("", f"  Log: {paint(str(log))}{beside}")
+    if report.env:
+        yield from (f"  {paint(line)}" for line in (*summaries(report.changes), *_footer(report)))
+
+
+def _section(lines: list[str]) -> list[str]:
+    return [*(f"  {line}" for line in lines), ""] if lines else []
+
+
+def _attempts(report: Report) -> str:
+    return f"{len(report.attempts)} attempt{'s' * (len(report.attempts) != 1)}"
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _change_fields(change: Change) -> dict[str, Any]:
+    edit = change.edit
+    return {
+        "kind": edit.kind,
+        "summary": summary_of(edit),
+        "package": edit.package,
+        "value": edit.value,
+        "reason": change.reason,
+        "evidence": change.evidence,
+    }
+
+
+def _attempt_fields(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "number": attempt.number,
+        "stage": attempt.stage,
+        "ok": attempt.works,
+        "python": attempt.plan.python,
+        "seconds": round(attempt.seconds, 2),
+        "log": attempt.log,
+        "changes": summaries(attempt.plan.changes),
+        "findings": [finding_fields(failure.finding) for failure in attempt.failures],
+    }

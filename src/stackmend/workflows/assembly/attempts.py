@@ -1,0 +1,167 @@
+"""Trying one plan: from the index's word to a verified draft."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from stackmend.knowledge.conda_names import pypi_name
+from stackmend.model.attempt import Attempt, Failure, OutOfTime, StageFailed
+from stackmend.model.lock import Built, Lock, Package
+from stackmend.model.plan import Plan, minor_of
+from stackmend.model.probe import ProbeResult
+from stackmend.repair.facts import Facts
+from stackmend.repair.preflight import avoidable, long_builds, obstacles
+from stackmend.store.environments import EnvironmentHome
+from stackmend.system.distributions import Distribution
+from stackmend.system.pythons import Python, matching
+from stackmend.system.redact import without_credentials
+from stackmend.system.tags import PLATFORM
+from stackmend.workflows.assembly.draft import Draft
+from stackmend.workflows.assembly.failures import explained
+from stackmend.workflows.assembly.hashes import held_to_hashes
+from stackmend.workflows.assembly.orders import order_for
+from stackmend.workflows.assembly.resolving import Resolver
+from stackmend.workflows.assembly.solving import Solver
+from stackmend.workflows.assembly.verifying import Proof, Verifier, dependencies_in
+from stackmend.workflows.assembly.wheels import Wheels
+from stackmend.workflows.assembly.workshop import Workshop
+
+
+@dataclass(kw_only=True)
+class _Progress:
+    """What an attempt had learned when it ended."""
+
+    versions: dict[str, str] = field(default_factory=dict)
+    dependencies: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    built: dict[str, Built] = field(default_factory=dict)
+    lock: Lock | None = None
+    probes: list[ProbeResult] = field(default_factory=list)
+
+
+class Attempts:
+    def __init__(
+        self,
+        shop: Workshop,
+        home: EnvironmentHome,
+        facts: Facts,
+        proof: Proof,
+        pythons: Sequence[Python],
+        provided: Mapping[str, Distribution],
+        earlier: Lock | None,
+    ) -> None:
+        self.history: list[Attempt] = []
+        self.patient = False  # whether to sit through a long source build that another plan might avoid
+        self.thorough = False
+        self._shop, self._home, self._facts = shop, home, facts
+        self._pythons, self._provided = list(pythons), provided
+        self._solver = Solver(shop, earlier.conda if earlier else ())
+        self._resolver = Resolver(shop, earlier)
+        self._wheels = Wheels(shop)
+        self._verifier = Verifier(shop, proof)
+        self._drafts: dict[tuple[str, bool], Draft] = {}
+        self._built: dict[int, dict[str, Built]] = {}
+
+    def run(self, plan: Plan) -> Attempt:
+        number, started, progress = len(self.history) + 1, time.monotonic(), _Progress()
+        failures: Sequence[Failure] = ()
+        try:
+            self._make(plan, progress)
+        except StageFailed as stop:
+            failures = [explained(failure, self._shop, self._facts.package_rules) for failure in stop.failures]
+        except OutOfTime:
+            self._shop.save_log("cut-short.log")
+            raise
+        self._built[number] = progress.built
+        attempt = Attempt(
+            plan=plan,
+            number=number,
+            failures=tuple(failures),
+            versions=progress.versions,
+            dependencies=progress.dependencies,
+            build_seconds={name: built.seconds for name, built in progress.built.items()},
+            lock=progress.lock,
+            probes=tuple(progress.probes),
+            log=self._shop.save_log(f"attempt-{number}.log"),
+            seconds=time.monotonic() - started,
+        )
+        self.history.append(attempt)
+        return attempt
+
+    def restore(self, attempt: Attempt) -> Draft:
+        """Put a draft back as that attempt left it. Raises `StageFailed` if an import was wrongly trusted."""
+        assert attempt.lock
+        draft = self._draft(attempt.plan)
+        draft.furnish(attempt.lock.conda, self._provided, attempt.lock.variables)
+        draft.install(attempt.lock.packages, {name: built.wheel for name, built in self._built[attempt.number].items()})
+        if attempt.works:
+            self._verifier.imports(draft, attempt.lock, thorough=True)
+        return draft
+
+    def _make(self, plan: Plan, progress: _Progress) -> None:
+        if failures := obstacles(plan, self._facts, patient=self.patient):
+            raise StageFailed(*failures)
+        conda = self._solver.for_environment(plan, with_python=not self._interpreter(plan))
+        draft = self._draft(plan)
+        draft.furnish(conda, self._provided, plan.variables)
+        progress.versions = {name: found.version for name, found in draft.given.items()}
+        packages = self._resolver.resolve(plan, draft, lambda item: self._build(item, plan, draft, progress))
+        progress.versions |= {package.name: package.version for package in packages}
+        packages = held_to_hashes(packages, plan)
+        from_source = {package.name: package.version for package in packages if not package.wheels}
+        if not self.patient and (failures := long_builds(plan, from_source, self._facts)):
+            raise StageFailed(*failures)
+        progress.built = {item.name: self._build(item, plan, draft, progress) for item in packages if not item.wheels}
+        draft.install(packages, {name: built.wheel for name, built in progress.built.items()})
+        progress.dependencies = dependencies_in(draft.environment())
+        progress.lock = self._lock(plan, draft, packages, progress.built)
+        for result in self._verifier.results(draft, progress.lock, thorough=self.thorough):
+            progress.probes.append(result)
+
+    def _build(self, package: Package, plan: Plan, draft: Draft, progress: _Progress) -> Built:
+        order = order_for(package, plan, plan.pins | progress.versions, self._solver, self._shop.target)
+        hurried = (
+            not self.patient and bool(package.sdist) and avoidable(package.name, package.version, plan, self._facts)
+        )
+        return self._wheels.make(order, draft, avoidable=hurried)
+
+    def _interpreter(self, plan: Plan) -> Path | None:
+        """`None` where conda is to bring the Python."""
+        python = None if plan.conda_requirements else matching(self._pythons, plan.python)
+        return python.path if python else None
+
+    def _draft(self, plan: Plan) -> Draft:
+        interpreter = self._interpreter(plan)
+        key = minor_of(plan.python), interpreter is None
+        if key not in self._drafts or not self._drafts[key].sound:
+            self._drafts[key] = Draft(self._shop, self._home.new_generation(), interpreter)
+        return self._drafts[key]
+
+    def _lock(self, plan: Plan, draft: Draft, packages: Sequence[Package], built: Mapping[str, Built]) -> Lock:
+        def locked(package: Package) -> Package:
+            if not (result := built.get(package.name)):
+                return package
+            return replace(package, version=package.version or result.wheel.name.split("-")[1], recipe=result.recipe)
+
+        requested = [item.name for item in plan.requirements] + [
+            pypi_name(item.name) for item in plan.conda_requirements
+        ]
+        requested += [package.name for package in packages if package.source or package.direct]
+        own = plan.spec.index  # the site's settings stay the site's: another machine has its own
+        return Lock(
+            python=draft.environment().python_version,
+            platform=PLATFORM,
+            packages=tuple(map(locked, packages)),
+            conda=draft.conda,
+            conda_prefix=draft.is_conda,
+            provided=tuple(f"{name}=={found.version}" for name, found in sorted(self._provided.items())),
+            variables=plan.variables,
+            requested=tuple(name for name in dict.fromkeys(requested) if name in draft.environment().distributions),
+            index=replace(
+                own,
+                index_url=own.index_url and without_credentials(own.index_url),
+                extra_index_urls=tuple(map(without_credentials, own.extra_index_urls)),
+                find_links=tuple(map(without_credentials, own.find_links)),
+            ),
+            changes=plan.changes,
+        )

@@ -1,0 +1,48 @@
+"""From a plan to the order for one package's build."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from packaging.utils import canonicalize_name
+
+from stackmend.backends.builder import BuildOrder
+from stackmend.model.lock import Package, Recipe
+from stackmend.model.plan import Plan, project_in
+from stackmend.model.target import Target
+from stackmend.workflows.assembly.solving import Solver
+
+
+def order_for(package: Package, plan: Plan, runtime: Mapping[str, str], solver: Solver, target: Target) -> BuildOrder:
+    """`runtime` has the versions that the package will run with, as far as they are known."""
+    names = {package.name, label_of(package.source)} if package.source else {package.name}
+    edits = [edit for name in sorted(names) for edit in plan.build_edits(name)]
+
+    def values(kind: str) -> list[str]:
+        return [edit.value for edit in edits if edit.kind == kind]
+
+    hints = [hint for hint in plan.spec.hints if hint.package == package.name]
+    variables = [*plan.variables, *(f"{name}={text}" for hint in hints for name, text in hint.variables)]
+    if "torch" in runtime and target.gpus:
+        from stackmend.knowledge.torch import arch_list
+
+        variables = [*([f"TORCH_CUDA_ARCH_LIST={found}"] if (found := arch_list(target)) else []), *variables]
+    lines = [item for item in plan.requirements if item.name == package.name]
+    recipe = Recipe(
+        requires=tuple(values("build-requirement")),
+        conda=solver.solve(values("build-supply")),
+        variables=(*variables, *values("build-variable")),
+        config_settings=tuple(f"{key}={text}" for item in lines for key, text in item.config_settings),
+        patches=tuple(path.read_text(errors="replace") for hint in hints for path in hint.patches),
+    )
+    # An extension must be built against the torch that will run it; and what a setup.py imports without
+    # declaring it, its author took from the environment.
+    undeclared = [project_in(text) for text in recipe.requires if project_in(text) == canonicalize_name(text)]
+    constraints = tuple(f"{name}=={runtime[name]}" for name in sorted({"torch", *undeclared} & runtime.keys()))
+    return BuildOrder(package=package, recipe=recipe, mend=bool(values("mend-metadata")), constraints=constraints)
+
+
+def label_of(source: str) -> str:
+    """What to call a folder or repository until a build has told its name."""
+    address = source.partition("#")[0]
+    address = address.rpartition("@")[0] if address.startswith("git+") else address
+    return canonicalize_name(PurePosixPath(address).name.removesuffix(".git"))

@@ -1,0 +1,94 @@
+"""Wheels for the packages that come as source."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from stackmend.backends.builder import Bench, Builder, BuildFailed, BuildOrder
+from stackmend.model.attempt import Failure, StageFailed
+from stackmend.model.errors import Blocked
+from stackmend.model.lock import Built
+from stackmend.model.plan import project_in
+from stackmend.store.builds import BuildCache
+from stackmend.system.distributions import site_packages
+from stackmend.system.files import digest_of
+from stackmend.workflows.assembly.bench import build_variables, machine_digest
+from stackmend.workflows.assembly.draft import Draft
+from stackmend.workflows.assembly.workshop import Workshop
+
+BUILD_SECONDS = 6 * 3600.0
+AVOIDABLE_BUILD_SECONDS = 150.0
+# A build uses the environment's copy of these, where conda or the site gave one. Its tools are its own.
+_BUILT_AGAINST = ("torch", "numpy", "tensorflow", "jax", "jaxlib", "mpi4py", "pyarrow")
+
+
+class Wheels:
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+        self._cache = BuildCache(shop.cache)
+        self._builder = Builder(shop.uv, shop.http, shop.cache, shop.scratch)
+        self._outcomes: dict[tuple[str, BuildOrder], Built | Failure] = {}
+
+    def make(self, order: BuildOrder, draft: Draft, *, avoidable: bool = False) -> Built:
+        """An `avoidable` build gets little time, since there is a wheel for another version or Python."""
+        package, source = order.package, _source_key(order, draft)
+        outcome = self._outcomes.get((source, order))
+        if not outcome or (isinstance(outcome, Failure) and outcome.too_slow and not avoidable):
+            limit = AVOIDABLE_BUILD_SECONDS if avoidable else BUILD_SECONDS
+            try:
+                outcome = self._cached(source, order) or self._build(source, order, draft, limit)
+            except BuildFailed as error:
+                self._shop.check_clock()
+                if "No space left on device" in error.log or "Disk quota exceeded" in error.log:
+                    raise Blocked(f"the disk filled up while {package.name} was being built", error.log) from None
+                ending = f"did not build within {limit:.0f} s" if error.timed_out else "did not build"
+                outcome = Failure(
+                    stage="build",
+                    headline=" ".join(filter(None, (package.name, package.version, ending))),
+                    package=package.name,
+                    version=package.version,
+                    log=error.log,
+                    tools=error.tools,
+                    too_slow=error.timed_out,
+                )
+            self._outcomes[source, order] = outcome
+        if isinstance(outcome, Failure):
+            raise StageFailed(outcome)
+        return outcome
+
+    def _cached(self, source: str, order: BuildOrder) -> Built | None:
+        if order.locked:
+            return next((built for built in self._cache.results(source) if built.recipe == order.recipe), None)
+        wanted = {project_in(pin): pin for pin in order.constraints}
+        results = self._cache.results(source, _order_key(order))
+        fits = (
+            built for built in results if all(wanted.get(project_in(pin), pin) == pin for pin in built.recipe.requires)
+        )
+        return next(fits, None)
+
+    def _build(self, source: str, order: BuildOrder, draft: Draft, limit: float) -> Built:
+        shop, package = self._shop, order.package
+        shop.step(f"building {package.name} {package.version}".strip())
+        bench = Bench(
+            python=draft.python,
+            variables=build_variables(shop, draft, order.recipe),
+            shared={name: found for name, found in draft.given.items() if name in _BUILT_AGAINST},
+            timeout=shop.seconds(limit),
+        )
+        built = self._builder.wheel(order, bench, Path(tempfile.mkdtemp(dir=shop.scratch, prefix="wheel-")))
+        shop.record(built.log)
+        built = replace(built, recipe=replace(built.recipe, uses_environment=bool(draft.conda or draft.given)))
+        is_folder = package.source and not package.source.startswith("git+")  # which may change at any time
+        return built if is_folder else self._cache.keep(source, _order_key(order), built)
+
+
+def _source_key(order: BuildOrder, draft: Draft) -> str:
+    package = order.package
+    python = site_packages(draft.prefix)[0].parent.name
+    surroundings = [item.sha256 for item in draft.conda], sorted(found.info.name for found in draft.given.values())
+    origin = package.sdist.sha256 or package.sdist.url if package.sdist else package.source
+    return digest_of(origin, package.editable, python, surroundings, machine_digest(package.name))
+
+
+def _order_key(order: BuildOrder) -> str:
+    return digest_of(order.recipe, order.mend, order.locked)

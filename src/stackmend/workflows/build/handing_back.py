@@ -1,0 +1,22 @@
+"""Giving the repair back in the user's own file."""
+
+from dataclasses import replace
+
+from stackmend.model.report import Report
+from stackmend.model.spec import Spec
+from stackmend.specs import patch_spec
+from stackmend.system.files import write_atomically
+
+
+def with_patch(report: Report, spec: Spec, *, write: bool) -> Report:
+    if not report.works or not report.changes:
+        return report
+    patch = patch_spec(spec, [change.edit for change in report.changes])
+    for file in patch.files if write else ():
+        write_atomically(file.path, file.content)
+    return replace(
+        report,
+        diff="".join(file.diff for file in patch.files),
+        written=tuple(file.path for file in patch.files) if write else (),
+        unwritten=tuple(change for change in report.changes if change.edit in patch.unwritten),
+    )

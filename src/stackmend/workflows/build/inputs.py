@@ -1,0 +1,45 @@
+"""What a build starts from: the spec as chosen, and the lock of the last build."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from stackmend.model.errors import InputError
+from stackmend.model.lock import Lock
+from stackmend.model.request import BuildRequest
+from stackmend.model.spec import Spec
+from stackmend.specs import read_spec, select
+from stackmend.store.lockfile import read_lock
+from stackmend.system.files import digest_of
+from stackmend.system.redact import redact
+
+
+def read_inputs(path: Path, request: BuildRequest) -> Spec:
+    spec = select(read_spec(path), extras=request.extras, groups=request.groups)
+    if broken := next((finding for finding in spec.findings if finding.severity == "error"), None):
+        raise InputError(broken.summary, spec.path, next((item.line for item in broken.evidence), None))
+    names = {canonicalize_name(item.name) for item in spec.requirements}
+    left_out = set(map(canonicalize_name, request.without))
+    if unknown := sorted(left_out - names):
+        raise InputError(f"--without {unknown[0]}: the spec has no such line", spec.path)
+    kept = tuple(item for item in spec.requirements if canonicalize_name(item.name) not in left_out)
+    return replace(spec, requirements=kept)
+
+
+def earlier_lock(request: BuildRequest) -> Lock | None:
+    """It is read even with --upgrade, so that a file that is not a lock is never overwritten."""
+    lock = read_lock(request.lock) if request.lock.exists() and request.lock.stat().st_size else None
+    return None if request.upgrade else lock
+
+
+def digest_of_inputs(spec: Spec, request: BuildRequest) -> str:
+    """Comments, order of lines and the spec's place on disk do not count; nor do passwords, which it could betray."""
+    lines = sorted(
+        (item.ecosystem, item.text, item.editable, item.hashes, item.config_settings, bool(item.mended))
+        for item in spec.requirements
+    )
+    whole = [item.text for item in spec.constraints], spec.python, spec.index, spec.channels, spec.variables
+    hints = [(hint, [patch.read_bytes() for patch in hint.patches]) for hint in spec.hints]
+    options = replace(request, env=Path(), lock=Path(), budget=None, upgrade=False, write=False, test=None)
+    return digest_of(redact(repr((lines, whole, hints, spec.sanity_commands, spec.sanity_imports, options))))

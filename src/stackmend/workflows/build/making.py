@@ -1,0 +1,137 @@
+"""A build that has work to do, from the first plan to the published environment."""
+
+from dataclasses import replace
+
+from stackmend.model.attempt import Attempt, StageFailed
+from stackmend.model.errors import Blocked
+from stackmend.model.finding import Finding
+from stackmend.model.lock import Lock
+from stackmend.model.plan import minor_of
+from stackmend.model.report import Listener, Report
+from stackmend.model.request import BuildRequest
+from stackmend.model.spec import Spec
+from stackmend.repair.facts import Facts
+from stackmend.repair.verdict import to_blame, verdict_on, ways_on
+from stackmend.store.environments import EnvironmentHome
+from stackmend.store.exports import write_exports
+from stackmend.store.lockfile import render_lock
+from stackmend.store.plain_commands import plain_commands
+from stackmend.system.files import write_atomically
+from stackmend.system.host import detect_target
+from stackmend.workflows.assembly.attempts import Attempts
+from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
+from stackmend.workflows.assembly.verifying import Proof
+from stackmend.workflows.assembly.workshop import Workshop, open_workshop
+from stackmend.workflows.build.cautions import cautions_after, cautions_before
+from stackmend.workflows.build.inputs import digest_of_inputs
+from stackmend.workflows.build.mending import Mender, Outcome
+from stackmend.workflows.build.starting import carried_over, first_plan, survey_site
+
+
+def make(spec: Spec, request: BuildRequest, home: EnvironmentHome, earlier: Lock | None, listener: Listener) -> Report:
+    target = request.target or detect_target(quick=True)
+    try:
+        with open_workshop(spec.index, target, listener, channel_map=request.channel_map) as shop:
+            return _Making(spec, request, home, earlier, shop).report()
+    except OSError as error:
+        return disk_trouble(error)
+
+
+class _Making:
+    def __init__(
+        self, spec: Spec, request: BuildRequest, home: EnvironmentHome, earlier: Lock | None, shop: Workshop
+    ) -> None:
+        self._spec, self._request, self._home, self._earlier, self._shop = spec, request, home, earlier, shop
+        self._site = site = survey_site(spec, request)
+        self._facts = Facts(
+            index=shop.index,
+            pythons=tuple(dict.fromkeys(minor_of(python.version) for python in site.pythons)),
+            provided=frozenset(site.provided),
+            site_mpi=bool(shop.target.mpi),
+            package_rules=request.package_rules,
+            allow_unpin=request.allow_unpin,
+        )
+        proof = Proof(
+            commands=(*spec.sanity_commands, *filter(None, [request.test])),
+            modules=spec.sanity_imports,
+            all_probes=request.all_probes,
+            ranks=request.ranks,
+        )
+        self._attempts = Attempts(shop, home, self._facts, proof, site.pythons, site.provided, earlier)
+
+    def report(self) -> Report:
+        try:
+            with self._home.building():
+                report = self._mend()
+        except Blocked as error:
+            report = blocked(error, self._shop)
+        except StageFailed as error:  # what had worked did not work again
+            findings = tuple(explained(failure, self._shop).finding for failure in error.failures)
+            report = Report(verdict="unrepaired", findings=findings, log=self._shop.save_log("unsteady.log"))
+        findings = (*report.findings, *self._spec.findings)
+        return replace(report, attempts=tuple(self._attempts.history), findings=findings)
+
+    def _mend(self) -> Report:
+        request, facts, shop = self._request, self._facts, self._shop
+        plan = first_plan(self._spec, self._site, facts, self._earlier)
+        foreseen = cautions_before(plan, shop) if request.package_rules else []
+        starts = [carried_over(plan, self._earlier, facts), plan] if self._earlier and request.repair else [plan]
+        outcome = Mender(shop, self._attempts, facts, request).mend(starts)
+        if outcome.best and outcome.draft:
+            return self._publish(outcome.best, outcome, foreseen)
+        report = self._failure(outcome)
+        return replace(report, findings=(*report.findings, *foreseen))
+
+    def _publish(self, best: Attempt, outcome: Outcome, foreseen: list[Finding]) -> Report:
+        assert best.lock
+        assert outcome.draft
+        request = self._request
+        lock = replace(best.lock, inputs=digest_of_inputs(self._spec, request))
+        # The lock is written last: a run that dies in between leaves the old lock, which still describes a good state.
+        write_exports(lock, request.lock)
+        self._home.publish(outcome.draft.prefix, lock)
+        write_atomically(request.lock, render_lock(lock))
+        moved = {edit.package for edit in best.plan.edits("move-pin")}
+        return Report(
+            verdict="repaired" if lock.changes else "verified",
+            env=self._home.path,
+            lock=request.lock.absolute(),
+            python=lock.python,
+            changes=lock.changes,
+            findings=tuple(cautions_after(best, self._shop.target, foreseen)),
+            probes=best.probes,
+            pins=len(best.plan.pins.keys() - moved),
+            minimal=outcome.in_time,
+            commands=plain_commands(lock, request.lock, request.env),
+        )
+
+    def _failure(self, outcome: Outcome) -> Report:
+        best = outcome.best
+        cut_short = [] if outcome.in_time or (best and not self._request.repair) else [_OUT_OF_TIME]
+        if not best:
+            return Report(verdict="unrepaired", findings=tuple(cut_short))
+        blamed = to_blame(best, self._attempts.history)
+        verdict = verdict_on(best, self._facts, exhausted=outcome.in_time)
+        findings = [failure.finding for attempt in blamed for failure in attempt.failures]
+        # A sound environment helps to debug the test, but does not replace one that passed it.
+        keep = verdict == "test-failed" and best.lock and not self._home.current()
+        if keep and best.lock:
+            self._home.publish(self._attempts.restore(best).prefix, best.lock)
+        return Report(
+            verdict=verdict,
+            env=self._home.path if keep else None,
+            python=best.plan.python,
+            changes=best.plan.changes if keep else (),
+            findings=(*findings, *cut_short),
+            probes=best.probes,
+            log=None if blamed[0].stage == "check" else blamed[0].log,
+            retry_flags=ways_on(blamed, self._facts),
+        )
+
+
+_OUT_OF_TIME = Finding(
+    rule="budget-spent",
+    kind="resource",
+    summary="The budget ran out before a repair was found.",
+    fixes=("Give more seconds with --budget. What was downloaded and built is kept.",),
+)

@@ -1,0 +1,86 @@
+"""Making what a lock describes, with no search."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from stackmend.backends.builder import BuildOrder
+from stackmend.model.attempt import StageFailed
+from stackmend.model.errors import Blocked, InputError
+from stackmend.model.finding import Finding
+from stackmend.model.lock import Lock
+from stackmend.model.plan import minor_of
+from stackmend.model.report import Listener, Report
+from stackmend.store.environments import EnvironmentHome
+from stackmend.system.distributions import Distribution
+from stackmend.system.host import detect_target
+from stackmend.system.pythons import find_pythons, matching
+from stackmend.system.tags import PLATFORM
+from stackmend.workflows.assembly.draft import Draft
+from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
+from stackmend.workflows.assembly.provided import find_provided
+from stackmend.workflows.assembly.solving import Solver
+from stackmend.workflows.assembly.verifying import Proof, Verifier
+from stackmend.workflows.assembly.wheels import Wheels
+from stackmend.workflows.assembly.workshop import Workshop, open_workshop
+
+
+def replay(lock: Lock, lock_path: Path, home: EnvironmentHome, *, offline: bool, listener: Listener) -> Report:
+    if lock.platform != PLATFORM:
+        raise InputError(f"this lock is for {lock.platform}, and this is {PLATFORM}: build the spec here", lock_path)
+    try:
+        with open_workshop(lock.index, detect_target(quick=True), listener, offline=offline) as shop, home.building():
+            return replace(_attempt(lock, home, shop), lock=lock_path.absolute())
+    except OSError as error:
+        return disk_trouble(error)
+
+
+def _attempt(lock: Lock, home: EnvironmentHome, shop: Workshop) -> Report:
+    try:
+        draft = furnished_draft(lock, home.new_generation(), shop)
+        wheels = Wheels(shop)
+        orders = [BuildOrder(package=item, recipe=item.recipe, locked=True) for item in lock.packages if item.recipe]
+        draft.install(lock.packages, {order.package.name: wheels.make(order, draft).wheel for order in orders})
+        probes = tuple(Verifier(shop, Proof()).results(draft, lock, thorough=True))
+    except Blocked as error:
+        return blocked(error, shop)
+    except StageFailed as error:
+        findings = tuple(explained(failure, shop).finding for failure in error.failures)
+        return Report(verdict="unrepaired", findings=findings, log=shop.save_log("sync.log"))
+    home.publish(draft.prefix, lock)
+    warnings = [finding for probe in probes for finding in probe.findings] + _differences(lock, draft)
+    python = draft.environment().python_version
+    return Report(verdict="verified", env=home.path, python=python, probes=probes, findings=tuple(warnings))
+
+
+def furnished_draft(lock: Lock, prefix: Path, shop: Workshop) -> Draft:
+    """With the lock's Python, conda packages and provided packages."""
+    python = None if lock.conda_prefix else matching(find_pythons(), lock.python)
+    provided: dict[str, Distribution] = {}
+    if lock.provided:
+        names = [pin.partition("==")[0] for pin in lock.provided]
+        locked = [package.name for package in lock.packages]
+        python, provided = find_provided(names, [python.path] if python else [], besides=locked)
+        if minor_of(python.version) != minor_of(lock.python):
+            raise InputError(f"{names[0]} is provided for Python {python.version}, and the lock is for {lock.python}")
+    conda = lock.conda
+    if not python and not lock.conda_prefix:  # this machine lacks the Python that the other had
+        specs = [f"python {minor_of(lock.python)}.*", *(f"{item.name} =={item.version}" for item in conda)]
+        conda = Solver(shop, conda).solve(specs)
+    draft = Draft(shop, prefix, python.path if python and not lock.conda_prefix else None)
+    draft.furnish(conda, provided, lock.variables)
+    return draft
+
+
+def _differences(lock: Lock, draft: Draft) -> list[Finding]:
+    found = [(pin, draft.given[pin.partition("==")[0]]) for pin in lock.provided]
+    return [
+        Finding(
+            rule="provided-differs",
+            kind="import",
+            severity="warning",
+            package=item.name,
+            summary=f"The lock was made with {pin}, and this site provides {item.version}.",
+        )
+        for pin, item in found
+        if pin != f"{item.name}=={item.version}"
+    ]
