@@ -37,6 +37,14 @@ def test_a_failing_test_is_the_users_own(venv, stackmend):
     assert json.loads(ran.stdout)["findings"][0]["kind"] == "user-code"
 
 
+def test_variables_set_through_conda_are_in_force(venv, stackmend):
+    (venv.prefix / "pyvenv.cfg").unlink()
+    (venv.prefix / "conda-meta").mkdir()
+    (venv.prefix / "conda-meta/state").write_text('{"env_vars": {"DATA": "/data"}}')
+    ran = stackmend("verify", venv.prefix, "--probe", "horovod", "--test", 'test "$DATA" = /data')
+    assert ran.stdout.splitlines()[1].startswith("passed   test")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -23,10 +23,11 @@ def test_tokenizers_and_a_core_built_for_another_python(venv):
     assert venv.probe("tokenizers").status == "passed"
     venv.install("--no-deps", "--reinstall", "--python-version=3.9", "--only-binary=:all:", "tokenizers==0.15.2")
     assert venv.cause("tokenizers").package == "tokenizers"
+    assert "was built for Python 3.9" in venv.cause("linkage").summary
 
 
 def test_tinygrad_and_a_device_that_is_not_there(venv):
     venv.install("tinygrad==0.8.0")
     assert venv.probe("tinygrad").status == "passed"
     venv.export(CUDA="1", CUDA_VISIBLE_DEVICES="")
-    assert venv.cause("tinygrad").package == "tinygrad"
+    assert venv.cause("tinygrad").kind == "gpu-stack"

@@ -3,6 +3,8 @@ import sysconfig
 
 import pytest
 
+from stackmend.workflows.verify import findings_of, verify
+
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 CORE = f"wrapper/core{SUFFIX}"
 MODULE = """
@@ -60,6 +62,16 @@ def test_a_file_cut_short(venv, file, size):
     assert venv.cause("linkage").summary.endswith("is damaged or cut short.")
 
 
+@pytest.mark.parametrize(("init", "status"), [("import wrapper.core", "failed"), ("", "passed")])
+def test_an_extension_for_another_python(venv, init, status):
+    file = "wrapper/core.cpython-38-x86_64-linux-gnu.so"
+    venv.add("wrapper", {"wrapper/__init__.py": init, file: None})
+    venv.compile(file, "int helper;")
+    result = venv.probe("linkage")
+    assert result.status == status
+    assert ("wrapper.core was built for Python 3.8" in result.detail) == (status == "failed")
+
+
 def test_a_library_that_no_package_brings(venv):
     build_wrapper(venv, listed=False).unlink()
     assert venv.cause("linkage").summary == "wrapper.core cannot load: libhelper.so.1 is not found."
@@ -93,4 +105,6 @@ def test_a_real_wheel_without_its_blas(venv):
     venv.install("--link-mode=copy", "numpy")
     (blas,) = venv.site.glob("numpy.libs/*openblas*")
     blas.unlink()
-    assert f"needs {blas.name}, which numpy installed but is gone" in venv.cause("linkage").summary
+    results = list(verify(venv.prefix))
+    assert f"needs {blas.name}, which numpy installed but is gone" in findings_of(results)[0].summary
+    assert all(blas.name in result.detail for result in results if result.name != "dependencies")

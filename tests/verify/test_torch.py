@@ -36,14 +36,15 @@ def test_torchvision_built_for_another_torch(venv):
     venv.install("--no-deps", "torchvision==0.14.1")
     cause = venv.cause("torchvision")
     assert cause.package == "torchvision"
-    assert "torch" in cause.summary.replace("torchvision", "")
+    assert "built for another version of torch" in cause.summary
 
 
 def test_gloo_with_a_transport_that_it_lacks(venv):
     venv.export(GLOO_DEVICE_TRANSPORT="IBVERBS")
     cause = venv.cause("gloo")
     assert cause.kind == "distributed"
-    assert "unsupported gloo device" in cause.evidence[0].text
+    assert "unsupported gloo device" in cause.summary
+    assert "GLOO_" in cause.fixes[0]
 
 
 def test_training_whose_ranks_do_not_share_gradients(venv):
@@ -66,7 +67,9 @@ def test_horovod_built_without_its_torch_extension(venv, torch_stack):
 
 
 def test_accelerate_needs_the_pkg_resources_that_setuptools_dropped(venv):
-    venv.install("--no-deps", "accelerate==0.20.3", "psutil", "pyyaml", "packaging", "setuptools>=82")
+    venv.install(
+        "--no-deps", "--compile-bytecode", "accelerate==0.20.3", "psutil", "pyyaml", "packaging", "setuptools>=82"
+    )
     assert "pkg_resources" in venv.cause("accelerate").summary
     venv.install("setuptools<81")
     assert venv.probe("accelerate").detail == "accelerate 0.20.3: a training step on 2 ranks averaged the gradients"

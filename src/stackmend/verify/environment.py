@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +45,11 @@ class Environment:
             raise InputError("this is not a venv or a conda environment: it has no working bin/python", prefix)
         prefix = prefix.resolve()
         with tempfile.NamedTemporaryFile("r") as result:
-            ran = run([shell(), "-c", _DESCRIBE, "-", prefix, PAYLOADS / "describe.py", result.name], timeout=120)
+            ran = run(
+                [shell(), "-c", _DESCRIBE, "-", prefix, PAYLOADS / "describe.py", result.name],
+                timeout=120,
+                env={**os.environ, **_set_through_conda(prefix)},
+            )
             if not ran.ok:
                 raise InputError(f"its Python does not start: {ran.output.strip()[-500:]}", prefix)
             seen = json.load(result)
@@ -88,6 +93,16 @@ class Environment:
     @functools.cached_property
     def _owners(self) -> dict[str, str]:
         return {module: name for name, found in self.distributions.items() for module in found.modules}
+
+
+def _set_through_conda(prefix: Path) -> dict[str, str]:
+    """Variables that packages declare, then those of `conda env config vars set`."""
+    variables = {}
+    for file in (*sorted(prefix.glob("etc/conda/env_vars.d/*.json")), prefix / "conda-meta/state"):
+        with suppress(OSError, ValueError, AttributeError):
+            fields = json.loads(file.read_bytes())
+            variables.update(fields.get("env_vars", {}) if file.name == "state" else fields)
+    return {name: str(value) for name, value in variables.items() if value != "***unset***"}
 
 
 def shell() -> str:

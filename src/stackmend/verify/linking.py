@@ -23,6 +23,11 @@ class Extension:
     module: str
     path: Path
 
+    def other_python(self, running: str) -> str | None:
+        """The version that it was built for, if that is not `running`."""
+        tag = re.search(r"\.cpython-(\d)(\d+)", self.path.name)
+        return built if tag and (built := f"{tag[1]}.{tag[2]}") != running else None
+
 
 @dataclass(frozen=True, slots=True)
 class Lack:

@@ -4,15 +4,19 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from stackmend.model.finding import Evidence, Finding
+from stackmend.model.finding import Evidence, Finding, Kind
 from stackmend.model.probe import ProbeResult
 from stackmend.model.tracebacks import frame_files, last_error
 from stackmend.verify import run_probes
 from stackmend.verify.crashes import sudden_end
 from stackmend.verify.environment import Environment
-from stackmend.verify.probe import LOG_BREAK
+from stackmend.verify.probe import LOG_BREAK, Stage
+from stackmend.verify.probes import all_probes
 from stackmend.verify.run import TIMEOUT as TIMEOUT
+from stackmend.verify.trial import SCRIPT
 from stackmend.verify.user_test import run_test
+
+_KINDS: dict[Stage, Kind] = {"gpu": "gpu-stack", "collectives": "distributed", "training": "distributed"}
 
 
 def verify(
@@ -36,7 +40,7 @@ def verify(
 def findings_of(results: Iterable[ProbeResult]) -> list[Finding]:
     """Errors first. One fault often fails several probes, and is told once."""
     distinct: dict[tuple[str, str], Finding] = {}
-    for result in results:
+    for result in sorted(results, key=lambda result: result.name != "linkage"):  # it finds why an import fails
         for finding in result.findings:
             distinct.setdefault((finding.rule, finding.summary), finding)
     return sorted(distinct.values(), key=lambda finding: ("error", "warning", "note").index(finding.severity))
@@ -50,30 +54,42 @@ def explained(result: ProbeResult, environment: Environment) -> ProbeResult:
 
 
 def _cause(log: str, result: ProbeResult, environment: Environment) -> Finding:
-    from stackmend.diagnose import diagnose_text
-
-    is_users = result.name == "test"  # what calls a package in any other log is a probe, not the user's code
-    errors = [finding for finding in diagnose_text(log).findings if finding.severity == "error"]
     package = next(filter(None, map(environment.owner_of_file, frame_files(log))), None)
-    undiagnosed = Finding(
+    diagnosed = _diagnosed(log, is_users=result.name == "test")
+    ending = sudden_end(log, environment)
+    kind = _kind(result.name)
+    cause = diagnosed or Finding(
         rule="probe-failed",
-        kind="user-code" if is_users else "import",
-        summary=f"{result.name}: {result.detail}",
-        evidence=(Evidence(0, line),) if (line := last_error(log)) else (),
+        kind=kind,
+        summary=f"The {result.name} probe failed: {result.detail}",
+        evidence=(Evidence(0, line),) if not ending and (line := last_error(log)) else (),
     )
-    cause = next((finding for finding in errors if is_users or finding.kind != "user-code"), undiagnosed)
-    if ending := sudden_end(log, environment):
-        known = "" if cause is undiagnosed or cause.guess else f" {cause.summary}"
+    if ending:
+        known = f" {diagnosed.summary}" if diagnosed and not diagnosed.guess else ""
         cause = replace(cause, summary=f"Python {ending}.{known}", package=package, guess=False)
     return replace(
         cause,
         package=cause.package or package,
         evidence=tuple(Evidence(0, item.text) for item in cause.evidence),  # there is no file to count lines in
-        fixes=cause.fixes or (_general_fix(result, package),),
+        fixes=cause.fixes or _general_fixes(kind, package),
     )
 
 
-def _general_fix(result: ProbeResult, package: str | None) -> str:
-    if result.name == "test" and not package:
-        return "Read the test's output, which `--verbose` shows."
-    return f"Reinstall {package or 'the package'}, or let `stackmend build` look for versions that work together."
+def _diagnosed(log: str, *, is_users: bool) -> Finding | None:
+    """The diagnoser takes a probe's own script for the user's code, and may blame it."""
+    from stackmend.diagnose import diagnose_text
+
+    errors = (finding for finding in diagnose_text(log).findings if finding.severity == "error")
+    return next((item for item in errors if is_users or not (item.kind == "user-code" or SCRIPT in item.summary)), None)
+
+
+def _kind(name: str) -> Kind:
+    stage = next((probe.stage for probe in all_probes() if probe.name == name), None)
+    return _KINDS.get(stage, "import") if stage else "user-code"
+
+
+def _general_fixes(kind: Kind, package: str | None) -> tuple[str, ...]:
+    fixes = [f"Reinstall {package}, or let `stackmend build` look for versions that work together."] if package else []
+    if kind == "distributed":
+        fixes.insert(0, "See that no GLOO_, NCCL_ or MPI variable is set for another machine, and that loopback is up.")
+    return (*fixes, "Read the whole output, which `--verbose` shows.")

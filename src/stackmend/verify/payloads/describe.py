@@ -5,6 +5,8 @@ import os
 import platform
 import sys
 
+if sys.version_info < (3, 6):
+    sys.exit("it is Python %d.%d, and probes need 3.6 or later" % sys.version_info[:2])
 version = "%d.%d.%d" % sys.version_info[:3]
 markers = {
     "implementation_name": sys.implementation.name,

@@ -4,7 +4,7 @@ The loader's word is only a suspicion: frameworks load libraries themselves, and
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +32,7 @@ def check(trial: Trial) -> Passed:
     suspects = _suspects(trial, extensions)
     shipped = shipped_libraries(trial.environment) if suspects else {}
     findings = [_deleted_extension(extension) for extension in extensions if not extension.path.exists()]
+    findings += _for_another_python(trial, extensions)
     log = ""
     for (package, lack), affected in suspects.items():
         if finding := _deleted_library(affected[0], lack, shipped.get(lack.library, ())):
@@ -77,6 +78,17 @@ def _confirmed(
     if lack.version or lack.is_damaged or is_whole_package or not holder or lack.library in _import_log(trial, holder):
         return finding, log
     return replace(finding, severity="warning", summary=f"{finding.summary} {holder} imports without it."), ""
+
+
+def _for_another_python(trial: Trial, extensions: Sequence[Extension]) -> Iterator[Finding]:
+    """Python does not see such a file at all. Many are optional speed-ups, so the package must also fail to import."""
+    running = trial.environment.markers["python_version"]
+    usable = {extension.module for extension in extensions if not extension.other_python(running)}
+    for package, extension in {item.package: item for item in extensions if item.module not in usable}.items():
+        if _import_log(trial, extension.module.partition(".")[0]):
+            summary = f"{extension.module} was built for Python {extension.other_python(running)}, not {running}."
+            fix = f"Reinstall {package} with this environment's Python."
+            yield _finding("extension-for-another-python", package, summary, extension.path, fix)
 
 
 def _import_log(trial: Trial, module: str) -> str:
