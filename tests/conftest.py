@@ -1,9 +1,11 @@
+import json
 import os
 import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
+from tiny_index import TinyIndex
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -24,5 +26,31 @@ def stackmend(tmp_path):
         command = [sys.executable, "-m", "stackmend", *map(str, arguments)]
         environ = {**os.environ, **(env or {})}
         return subprocess.run(command, cwd=cwd, env=environ, input=input, capture_output=True, text=True, timeout=600)
+
+    return run
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """An empty index, which is the only one that this test's commands see."""
+    tiny = TinyIndex(tmp_path / "index")
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    for name, value in tiny.variables().items():
+        monkeypatch.setenv(name, value)
+    return tiny
+
+
+@pytest.fixture
+def build(stackmend, tmp_path):
+    """Write requirements.txt, build it, and return the JSON document with a list of the changes' summaries."""
+
+    def run(requirements, *flags, **options):
+        (tmp_path / "requirements.txt").write_text(requirements)
+        ran = stackmend("build", "requirements.txt", "--json", *flags, **options)
+        assert ran.stdout, ran.stderr
+        report = json.loads(ran.stdout)
+        assert ran.returncode == (0 if report["verdict"] in ("verified", "repaired") else 1)
+        return report | {"summaries": sorted(change["summary"] for change in report["changes"])}
 
     return run
