@@ -10,7 +10,7 @@ from stackmend.diagnose.context import normalised
 from stackmend.diagnose.guesses import guess
 from stackmend.diagnose.log import Log
 from stackmend.diagnose.matching import Match
-from stackmend.diagnose.suspects import ASIDE, ECHO, ERROR_LINE, GENERAL, Suspect
+from stackmend.diagnose.suspects import ECHO, ERROR_LINE, GENERAL, SYMPTOM, WRAPPER, Suspect
 from stackmend.diagnose.templates import filled, filled_remedy
 from stackmend.model.finding import Evidence, Finding
 from stackmend.system.redact import redact
@@ -93,7 +93,9 @@ def _related(log: Log, suspect: Suspect, others: Sequence[Suspect]) -> list[int]
     seen = {log.texts[index] for index in (suspect.at, *related)}
     for other in others[:12]:
         close = abs(other.at - suspect.at) <= (200 if other.weight >= GENERAL else 60) or not suspect.match
-        worth = other.weight >= ERROR_LINE or (not suspect.match and (other.weight > ASIDE or len(related) < 2))
+        unsure = not suspect.match or suspect.weight <= SYMPTOM
+        worth = other.weight >= ERROR_LINE or (unsure and other.weight > WRAPPER)
+        worth = worth or (not suspect.match and not related)
         if close and worth and log.texts[other.at] not in seen and not log.is_probe(other.at):
             seen.add(log.texts[other.at])
             related.append(other.at)

@@ -15,6 +15,7 @@ _OPENING = r"""(?:Traceback\ \(most|File\ "|(?:[a-z_][\w.]{0,80}\.)?\w{0,60}(?:E
     |(?:running|copying|creating|checking\ for|building)\ |failure\.|success!|removing:|compilation\ terminated
     |[^\s:]{1,200}:\d+(?::\d+)?:\ (?:fatal\ )?(?:error|warning|ERROR)|\S{0,100}/ld:\ |collect2:|g?make(?:\[\d+\])?:[ ]
     |Successfully\ [bit]|The\ conflict\ is|The\ user\ requested|Because\ |And\ because\ )"""
+_MAY_END = r"(?<![:,\ ])(?<!\ an)(?<!fatal)(?<!CUDA)(?<!Failed)(?<!when)"
 _FLATTENED = 400
 _UV_WIDTH = 80
 
@@ -45,7 +46,7 @@ def _separated(text: str, alone: bool) -> list[str]:
         return text.replace('\\"', '"').replace("\\'", "'").split("\\n")
     if len(text) < 100 or text.count(" ") < 10:
         return [text]
-    parts = re.split(rf"(?<![:,\ ])(?<!\ an)(?<!fatal)(?<!when)\ +(?={_OPENING})", text, flags=re.VERBOSE)
+    parts = re.split(rf"{_MAY_END}\ +(?={_OPENING})", text, flags=re.VERBOSE)
     return parts if len(parts) >= (3 if alone else 5) else [text]
 
 

@@ -78,7 +78,7 @@ class Log:
         return any(re.search(_PROBE_VERDICT, text) for text in after) and not self.texts[index].startswith("error:")
 
     def _is_trial_link(self, index: int) -> bool:
-        """uv prints standard error apart from the verdicts. But a link that matters is followed by its caller's error."""
+        """uv prints these apart from their verdicts. A link that matters is followed by its caller's error."""
         end = next((at for at in (index, index + 1) if self.text_at(at).startswith("collect2")), None)
         if end is None or not self._has_probes or end + 1 == len(self.texts):
             return False

@@ -62,6 +62,8 @@ _PATTERNS = {
         r"^error: (?:metadata-generation-failed|legacy-install-failure|failed-wheel-build-for-install)",
         r"No solution found when resolving",
         r"^ERROR: ResolutionImpossible",
+        r"^ERROR: Exception:$",
+        r"^ERROR: Could not install packages due to ",
         r"^(?:ERROR: )?Command .*failed with error code ",
         r"^(?:ERROR: )?Command errored out with exit status ",
         r"No matching distribution found for ",

@@ -31,31 +31,51 @@ def _got_over(log: Log, index: int, farewell: int) -> bool:
 
 
 def _stopped_the_work(log: Log, suspect: Suspect, farewell: int) -> bool:
-    raised, after = suspect.raised, len(log.texts) - suspect.at - 1
     went_on = log.progress_between(suspect.at, len(log.texts))
-    is_exception = raised is not None and raised.index == suspect.at
-    if suspect.at in log.marks or (raised and is_exception and raised.uncaught):
-        if not is_exception and _another_run_follows(log, suspect.at):
-            return False
+    if suspect.at in log.marks and not suspect.exception and _another_run_follows(log, suspect.at):
+        return False
+    if suspect.at in log.marks or (suspect.exception and suspect.exception.uncaught):
         # Buffered output lands after the error, and a job script says "done" whatever happened.
         return went_on < 3 or (farewell < suspect.at and went_on < _LONG_RUN)
-    if farewell > suspect.at or suspect.weight == HINT or suspect.weight < ERROR_LINE or log.is_probe(suspect.at):
+    if went_on > 1 or _is_harmless(log, suspect):
         return False
-    if re.search(SHRUG, " ".join(text[:300] for text in log.texts[suspect.at : suspect.at + 2])):
+    if farewell > suspect.at:
+        return not went_on and _is_a_refusal(log, suspect)
+    return len(log.texts) - suspect.at - 1 <= _longest_aftermath(log, suspect, went_on)
+
+
+def _is_harmless(log: Log, suspect: Suspect) -> bool:
+    if suspect.weight == HINT or suspect.weight < ERROR_LINE or log.is_probe(suspect.at):
+        return True
+    if suspect.raised and suspect.raised.in_test and "XFAILURES" in log.whole and "= FAILURES" not in log.whole:
+        return True
+    shrugged = re.search(SHRUG, " ".join(text[:300] for text in log.texts[suspect.at : suspect.at + 2]))
+    return bool(shrugged) or (not suspect.exception and log.is_chatter(suspect.at)) or log.recurs(suspect.at)
+
+
+def _is_a_refusal(log: Log, suspect: Suspect) -> bool:
+    """An installer or launcher that says this exits."""
+    if not suspect.match:
         return False
-    if raised and is_exception and raised.frames:
-        return went_on <= 4 and not (after > 40 and log.ends_in_a_loop)
-    if log.is_chatter(suspect.at):
-        return False
-    if suspect.weight >= CAUSE or is_exception:
-        return went_on <= 4 and (after <= 40 or not log.ends_in_a_loop) and after <= 400
-    return went_on <= (0 if suspect.weight == ERROR_LINE else 2) and after <= (10 if log.ends_in_a_loop else 30)
+    rule = suspect.match.rule
+    launching = rule.kind == "distributed" and rule.role == "cause"
+    return rule.kind == "resolve" or launching or log.texts[suspect.at].startswith(("ERROR: ", "error: "))
+
+
+def _longest_aftermath(log: Log, suspect: Suspect, went_on: int) -> int:
+    """How many lines can follow an error that was the end: advice, a backtrace, or the rest of a bug report."""
+    if suspect.exception or suspect.weight >= CAUSE:
+        return 40 if log.ends_in_a_loop else 2000
+    if not suspect.match:
+        return -1 if went_on else 10
+    by_a_shell = suspect.match.rule.kind in ("system-dependency", "user-code", "resource")
+    return 6 if log.ends_in_a_loop or (by_a_shell and not log.is_building(suspect.at)) else 100
 
 
 def _another_run_follows(log: Log, index: int) -> bool:
     """A program that crashed logs nothing more."""
     logged = (at for at in range(index, min(index + 400, len(log.texts))) if log.is_chatter(at))
-    return not log.is_building(index) and len(list(logged)) > _LONG_RUN // 4
+    return not log.is_building(index) and len(list(logged)) > _SHORT_RUN
 
 
 def closing_words(log: Log) -> int:

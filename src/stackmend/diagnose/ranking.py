@@ -25,7 +25,7 @@ def ranked(log: Log, suspects: Sequence[Suspect]) -> list[tuple[float, Suspect]]
     signs = signs if signs and signs[-1] > log.last_marked(Mark.SUCCEEDED) else [*signs, len(log.texts)]
     attempt, blamed = _last_attempt(log, signs), _blamed_packages(log)
     by_line = {suspect.at: suspect for suspect in suspects}
-    telling = (s.raised for s in reversed(suspects) if s.raised and s.at == s.raised.index and s.weight >= EXCEPTION)
+    telling = (s.exception for s in reversed(suspects) if s.exception and s.weight >= EXCEPTION)
     last = next((raised for raised in telling if raised.uncaught and not log.is_building(raised.index)), None)
     scored = []
     for suspect in suspects:
@@ -44,7 +44,7 @@ def ranked(log: Log, suspects: Sequence[Suspect]) -> list[tuple[float, Suspect]]
 
 def _doubt(log: Log, suspect: Suspect, signs: Sequence[int]) -> float:
     raised = suspect.raised
-    if raised and raised.uncaught and suspect.at == raised.index:
+    if suspect.exception and suspect.exception.uncaught:
         return -4 if suspect.weight >= EXCEPTION else 0
     sign = next_at_or_after(signs, suspect.at, len(log.texts))
     went_on = log.progress_between(suspect.at, sign)

@@ -17,6 +17,7 @@ ERROR_LINE, LAST_WORDS, COMPLAINT, ASIDE, WRAPPER = 36, 30, 22, 11, 10
 _BY_ROLE = {"cause": CAUSE, "general": GENERAL, "hint": HINT, "symptom": SYMPTOM}
 _ENDS = 25  # a phrase is tried on this many of its first lines, and of its last
 _END_OF_OUTPUT = ("[end of output]", "error: subprocess-exited", "hint: Build failures", "hint: This usually", "-" * 40)
+_SENTENCE = r"(?!hint: |note: |http).*[a-z]{2}"
 _STATUS = r": (?:started|finished with status|still running)|^Running command |^(?:exit code|cwd): |^\[std"
 
 
@@ -24,7 +25,12 @@ class Suspect(NamedTuple):
     at: int
     weight: int
     match: Match | None = None
-    raised: Raised | None = None
+    raised: Raised | None = None  # the exception whose message it is part of
+
+    @property
+    def exception(self) -> Raised | None:
+        """The one that this very line names."""
+        return self.raised if self.raised and self.raised.index == self.at else None
 
 
 def matches_in(log: Log, rules: Rulebook, package_rules: bool) -> list[Match]:
@@ -54,7 +60,7 @@ def suspects_in(log: Log, matches: list[Match]) -> list[Suspect]:
     for suspect in _alarms(log):
         if suspect.at not in remarks:
             best.setdefault(suspect.at, suspect)
-    for index in _last_words(log):
+    for index in (*_last_words(log), *_help_boxes(log)):
         if index not in best or best[index].weight == COMPLAINT:
             best[index] = Suspect(index, LAST_WORDS)
     return [best[index] for index in sorted(best)]
@@ -93,10 +99,18 @@ def _last_words(log: Log) -> Iterator[int]:
     """A build script that exits with a message has nothing to mark it as an error, except that it comes last."""
     ends = [index for phrase in _END_OF_OUTPUT for index in log.holding(phrase)[-_ENDS:]]
     for end in ends or [len(log.texts)] * ("[stderr]" in log.whole):
-        index = next((at for at in range(end - 1, max(end - 4, 0), -1) if re.search("[a-z]{2}", log.texts[at])), 0)
+        index = next((at for at in range(end - 1, max(end - 4, 0), -1) if re.match(_SENTENCE, log.texts[at])), 0)
         spoken = index and index not in log.marks and index not in log.tracebacks.owner and not log.is_excused(index)
         routine = log.progress_between(index - 1, index + 1) or re.search(_STATUS, log.texts[index])
         if spoken and not routine and log.is_building(index):
+            yield index
+
+
+def _help_boxes(log: Log) -> Iterator[int]:
+    """Open MPI frames each complaint with lines of 74 dashes."""
+    borders = [index for index in log.holding("-" * 74)[:_ENDS] if len(log.texts[index]) == 74]
+    for index in (border + 1 for border in borders[::2] if border + 1 < len(log.texts)):
+        if index not in log.marks and not log.is_chatter(index):
             yield index
 
 

@@ -139,7 +139,7 @@ class Tracebacks:
 
     def _begin(self, index: int, line: Line) -> Raised:
         raised = self._open[line.rank] = Raised(index)
-        before = " ".join(other.text[:200] for other in self._lines[max(index - 2, 0) : index + 1])
+        before = " ".join(other.text[-200:] for other in self._lines[max(index - 2, 0) : index + 1])
         raised.ignored = bool(
             re.search(r"Exception ignored|--- Logging error|Error in atexit|Error processing line", before)
         )

@@ -12,7 +12,8 @@ PROGRESS = r"""(?x)
 # What a program of the user's own says when it is through. It counts only at the end of the log.
 FAREWELL = r"""(?ix)(?<!not\ )\b(?:finished|completed?|done|succeeded|success(?:ful(?:ly)?)?|ok|all\ \w+\ passed
     |saved|saving|wrote|written|ended|end\ (?:of\ )?(?:train|eval|test|job|run|time)\w*|early\ stopping(?!\ counter)
-    |(?:total|elapsed|wall|training)[\ _]?(?:run|clock\ )?time|train_runtime|exit(?:ed)?\ (?:with\ )?(?:code|status):?\ 0
+    |(?:total|elapsed|wall|training)[\ _]?(?:run|clock\ )?time|train_runtime
+    |exit(?:ed)?\ (?:with\ )?(?:code|status):?\ 0
     |(?:final|best|test)[\ _](?:\w+\ )?(?:acc|loss|score|result|metric)\w*)\b"""
 NO_FAREWELL = r"""(?ix)error(?!\w*\W{0,3}\d)|fail|cannot|finished\ with\ status|\.\.\.|\bwill\b|warn
     |\b(?:load(?:ed|ing)|initiali[sz]\w+|init|opened|restor\w+|download\w*|connect\w*|imported|merging)\b"""
@@ -33,7 +34,8 @@ LAUNCH = (
 # The line's own level says that it is not an error. A C++ library's E lines are not fatal: those that are say F.
 CHATTER = r"""(?x)^(?:(?!(?:[Ee]rror|ERROR|NCCL)\b).){0,160}?
         (?:\b(?:WARN(?:ING)?|INFO|DEBUG|TRACE)\b|[Ww]arning\ ?[:\]])
-    |^\[?[WI](?:\d{4})?\ |^warning\b|^(?:hint|note|help):|^--\ |^E(?:\d{4})?\ [^\]]{1,160}\.cc:\d+\]"""
+    |^\[?[WI](?:\d{4})?\ |^warning\b|^(?:hint|note|help):|^--\ |^wandb:[ ]
+    |^E(?:\d{4})?\ [^\]]{1,160}\.cc:\d+\]"""
 # The program says that it goes on.
 SHRUG = r"""(?ix)\b(?:falling\ back|fall\ back|retrying|will\ retry|skipping|ignoring|continuing|non-?fatal)\b"""
 # The line calls itself an error.
@@ -42,11 +44,11 @@ ALARM = r"""(?x)(?:^|[\s:\[(])(?:ERROR|FATAL|CRITICAL|[Ee]rror|[Ff]atal(?:\ erro
     |\b(?:ERROR|FATAL|CRITICAL)\b|^(?:Error|error|critical|Fatal|E:|[EF]\d{4})\ |^\[[EF]\d*\ |^what\(\):"""
 COMPLAINING = r"""(?x)\b(?:[Ff]ailed|FAILED|[Cc]annot|[Cc]an't|[Cc]ould\ ?(?:not|n't|NOT)|[Uu]nable\ to|not\ found
     |No\ such|denied|[Aa]bort(?:ed|ing)?|not\ (?:supported|installed|available)|[Uu]nsupported|is\ required|[Ii]nvalid
-    |must\ be|does\ not\ exist)\b"""
+    |must\ be|does\ not\ exist)\b|^\*\*\*\ [A-Z]"""
 # Every line that ALARM or COMPLAINING matches holds one of these.
 ALARM_WORDS = (
     *("rror", "RROR", "atal", "FATAL", "ritical", "CRITICAL", "PANIC", "ailed", "FAILED", "not", "n't", "NOT", "nable"),
-    *("No such", "denied", "bort", "nsupported", "required", "nvalid", "must be", "E: ", "what()"),
+    *("No such", "denied", "bort", "nsupported", "required", "nvalid", "must be", "E: ", "what()", "*** "),
 )
 NO_ALARM = r"""(?x)\b(?:0|[Nn]o)\ (?:errors?|fail)|(?:rrors?|ailed|RROR)\W{0,3}(?:0|None|[Ff]alse)\b
     |^(?:copying|adding|Collecting|For|See|To|If|Please|This|hint:|note:)\ |^[\#+]|\ -W(?:no-)?error

@@ -22,12 +22,13 @@ class Rulebook(Mapping[str, Rule]):
     rule when a log holds one of its phrases. The tests hold this to what `read_folder` gives.
     """
 
-    def __init__(self, unparsed: Mapping[str, str], parsed: Mapping[str, Rule]) -> None:
-        self._unparsed, self._parsed = unparsed, dict(parsed)
+    def __init__(self, unparsed: Mapping[str, str], site: Mapping[str, Rule]) -> None:
+        self.site = site
+        self._unparsed, self._parsed = unparsed, dict(site)
         own = toml.loads("\n".join(f"{name} = {_pattern_in(text)}" for name, text in unparsed.items()))
         self.patterns: dict[str, tuple[str, ...]] = {
             name: (value,) if isinstance(value, str) else tuple(value) for name, value in own.items()
-        } | {name: rule.pattern for name, rule in parsed.items()}
+        } | {name: rule.pattern for name, rule in site.items()}
         self.by_phrase: dict[str, list[str]] = {}
         for name, patterns in self.patterns.items():
             for phrase in dict.fromkeys(map(phrase_of, patterns)):

@@ -51,7 +51,7 @@ def as_json(explanations: Sequence[Explanation]) -> str:
 def as_markdown(explanations: Sequence[Explanation]) -> str:
     blocks = []
     for explanation in explanations:
-        blocks += [f"## {_prose(_name(explanation))}: {explanation.outcome}", _prose(explanation.summary)]
+        blocks += [f"## {prose(_name(explanation))}: {explanation.outcome}", prose(explanation.summary)]
         for finding in explanation.findings:
             blocks += _markdown_blocks(finding)
     return "\n\n".join(filter(None, blocks))
@@ -62,13 +62,13 @@ def _markdown_blocks(finding: Finding) -> list[str]:
     quoted = redact(printable("\n".join(f"{item.line}: {item.text.strip()}" for item in finding.evidence)))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", quoted))])
     return [
-        f"**{finding.severity.capitalize()}** ({finding.kind}, `{finding.rule}`): {_prose(finding.summary)}{guess}",
+        f"**{finding.severity.capitalize()}** ({finding.kind}, `{finding.rule}`): {prose(finding.summary)}{guess}",
         f"{fence}text\n{quoted}\n{fence}" if quoted else "",
-        "\n".join(f"- {_prose(fix)}" for fix in finding.fixes),
+        "\n".join(f"- {prose(fix)}" for fix in finding.fixes),
     ]
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """Code spans stay as they are. Outside them, a log's text must not become a link, a tag or a mention."""
     parts = re.split(r"((?<!`)`[^`]+`(?!`))", " ".join(redact(printable(text)).split()))
     escaped = (re.sub(r"([\\`*_\[\]<>#|~&])", r"\\\1", part).replace("@", "@<!---->") for part in parts)

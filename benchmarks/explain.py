@@ -1,0 +1,104 @@
+"""The speed and memory of `stackmend explain`, beside grep and a bare Python start in the same run.
+
+Usage: python benchmarks/explain.py [small] [large] [memory]
+
+Times are the least CPU time of several runs, with the two sides taking turns. The logs are made up here, and each
+must be explained rightly for its figure to count.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from itertools import chain, islice, repeat
+from pathlib import Path
+
+STACKMEND = str(Path(sys.executable).with_name("stackmend"))
+GREP = ["grep", "-icE", "error|fail|fatal|exception|killed|cannot|not found"]
+MB = 10**6
+FAILURE = b"""\
+Building wheel for spectra (pyproject.toml): finished with status 'error'
+error: subprocess-exited-with-error
+  running build_ext
+  src/plan.c:3:10: fatal error: fftw3.h: No such file or directory
+  error: command '/usr/bin/gcc' failed with exit code 1
+  [end of output]
+ERROR: Could not build wheels for spectra, which is required to install pyproject.toml-based projects
+"""
+LINES = (
+    "[{n}/9000] /usr/bin/g++ -O3 -Wall -Werror=format -Iinclude -c src/ops/kernel_{n}.cpp -o build/kernel_{n}.o",
+    "src/ops/kernel_{n}.cpp:{n}:7: warning: unused variable 'error_count' [-Wunused-variable]",
+    "copying spectra/layers/block_{n}.py -> build/lib.linux-x86_64-cpython-311/spectra/layers",
+    "2025-03-01 10:00:00,{n} INFO [rank 0] epoch 1 step {n} loss 0.{n} error_rate 0.0{n} lr 3e-05",
+    "-- Looking for feature_{n} - not found",
+)
+
+
+def ordinary(size):
+    """Blocks of one MB."""
+    chance = random.Random(0)
+    for _ in range(0, size, 10 * MB):
+        lines = (chance.choice(LINES).format(n=chance.randrange(9000)) for _ in range(11_000))
+        yield from repeat("\n".join(lines).encode()[: MB - 1].ljust(MB - 1) + b"\n", 10)
+
+
+def run(command, *, env=None, feed=()):
+    """CPU seconds, peak megabytes and output."""
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.writelines(feed)
+        process.stdin.close()
+        output = process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output
+
+
+def explain(log, **how):
+    seconds, megabytes, output = run([STACKMEND, "explain", str(log), "--json"], **how)
+    if (rule := json.loads(output)["logs"][0]["findings"][0]["rule"]) != "missing-header":
+        sys.exit(f"the wrong answer: {rule}")
+    return seconds, megabytes
+
+
+def report(what, pairs, peer):
+    ours, theirs = (min(times) for times in zip(*pairs, strict=True))
+    print(f"{what}: {ours * 1000:.0f} ms, {ours / theirs:.1f} times {peer} ({theirs * 1000:.0f} ms)")
+
+
+def small(folder):
+    log = folder / "small.log"
+    log.write_bytes(b"".join(next(ordinary(MB)).splitlines(keepends=True)[:200]) + FAILURE)
+    # An installed package has its bytecode, which a checkout may not. The cache is empty each time.
+    env = {**os.environ, "PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
+    caches = ({**env, "STACKMEND_CACHE_DIR": str(folder / f"cache-{number}")} for number in range(25))
+    pairs = [(explain(log, env=cold)[0], run([sys.executable, "-c", "pass"], env=env)[0]) for cold in caches]
+    report("200 lines, with a cold cache", pairs, "a bare Python start")
+
+
+def large(folder):
+    log = folder / "large.log"
+    with log.open("wb") as file:
+        file.writelines(chain(ordinary(200 * MB), [FAILURE]))
+    for locale in ("C.UTF-8", "C"):
+        env = {**os.environ, "LC_ALL": locale}
+        report("200 MB", [(explain(log)[0], run([*GREP, log], env=env)[0]) for _ in range(3)], f"grep in {locale}")
+
+
+def memory(_):
+    errors = (b"ERROR: worker %d failed: error: cannot reach shard %d\n" % (n, n) for n in range(10**6))
+    logs = {
+        "2 GB": ordinary(2000 * MB),
+        "one line of 500 MB": chain(islice(repeat(b"loss 0.25 error 0.5 " * (MB // 20)), 500), [b"\n"]),
+        "a million error lines": errors,
+    }
+    for name, blocks in logs.items():
+        seconds, megabytes = explain("-", feed=chain(blocks, [FAILURE]))
+        print(f"{name}: {megabytes:.0f} MB at most, in {seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in (small, large, memory):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(Path(scratch))
