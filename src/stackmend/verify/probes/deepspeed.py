@@ -16,6 +16,7 @@ from stackmend.verify.torch_ranks import join_ranks
 from stackmend.verify.trial import Trial
 
 FIRST_FOR_ANY_CPU = "0.14.1"  # before it, the CPU needed Intel's extension for torch
+_COMPILING = re.compile(r"cpp_extension\.py.*, in (_jit_compile|load)$", re.MULTILINE)
 
 
 @payload
@@ -52,9 +53,7 @@ def check(trial: Trial) -> Passed:
         answers = job.answers()
     except Failed as failure:
         compiler = trial.environment.variables.get("CXX", "c++")
-        if re.search(r"cpp_extension\.py.*, in (_jit_compile|load)$", failure.log, re.MULTILINE) and not trial.which(
-            compiler
-        ):
+        if _COMPILING.search(failure.log) and not trial.which(compiler):
             raise Skipped(f"DeepSpeed compiles its operators with {compiler}, which is not on the PATH") from None
         raise
     return Passed(f"{trial.label('deepspeed')}: {expect_step('deepspeed', answers)}")

@@ -73,11 +73,9 @@ def _start(trial: Trial, framework: str) -> Job:
 def _frameworks(trial: Trial) -> list[str]:
     """Horovod's build leaves out, without failing, each framework that it does not find."""
     horovod = trial.provider("horovod")
-    files = [str(file) for file in horovod.files] if horovod else []
+    files = [file for file in horovod.files if file.endswith(".so")] if horovod else []
     installed = [name for name in SWITCHES if trial.provider(name)]
-    built = [
-        name for name in installed if any(f"horovod/{name}/mpi_lib" in file for file in files if file.endswith(".so"))
-    ]
+    built = [name for name in installed if any(f"horovod/{name}/mpi_lib" in file for file in files)]
     if built:
         return built
     if trial.provider("mxnet"):
