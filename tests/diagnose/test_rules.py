@@ -9,7 +9,9 @@ RULES = load_rules()
 def test_the_quick_reading_gives_what_a_full_one_does():
     rules = read_folder(BUILT_IN)
     assert dict(RULES) == rules
-    assert RULES.patterns == {name: rule.pattern for name, rule in rules.items()}
+    assert {(phrase, name) for phrase, names in RULES.by_phrase.items() for name in names} == {
+        (phrase, name) for name, rule in rules.items() for phrase in rule.phrases
+    }
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))

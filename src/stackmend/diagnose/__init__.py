@@ -1,7 +1,6 @@
 """From a log to its outcome and ranked findings. No process, no network."""
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import IO
 
 from stackmend.diagnose import context, marks, wording
@@ -37,6 +36,6 @@ def _phrases() -> Phrases:
     phrases: dict[str, list[str]] = {phrase: [""] for phrase in (*wording.ALARM_PHRASES, *context.PHRASES)}
     for phrase, patterns in marks.MARKS_BY_PHRASE.items():
         phrases.setdefault(phrase, []).extend(pattern for _, pattern in patterns)
-    for pattern in chain(*load_rules().patterns.values()):
+    for pattern in (pattern for rule in load_rules().values() for pattern in rule.pattern):
         phrases.setdefault(phrase_of(pattern), []).append(pattern)
     return phrases

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from stackmend.diagnose.ending import ending
 from stackmend.diagnose.findings import evidence, finding_for, from_match
@@ -21,15 +22,13 @@ _MOST_ERRORS, _MOST_REMARKS, _MOST_SECTIONS = 4, 6, 50
 _HEADING = r"==> .+ <==$|\(partial\) EasyBuild log for failed build of (?:\S*/)?(?P<build>(?P<name>\S+?)-\d\S*)\.eb"
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     outcome: Outcome
     findings: tuple[Finding, ...] = ()  # the root cause first
     summary: str = ""  # about the log as a whole: what was achieved, or where it stops
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(NamedTuple):
     package_rules: bool = True
     known_failure: bool = False
     mid_line: bool = False  # the text does not end with a newline

@@ -26,6 +26,7 @@ class Log:
         self.lines = lines
         self.texts = [line.text for line in lines]
         self.whole = "\n".join(self.texts)
+        self._words = set(self.whole.split())
         self._offsets = list(accumulate((len(text) + 1 for text in self.texts), initial=0))
         self.tracebacks = Tracebacks(lines)
         self.context = Context(self.texts, self.whole)
@@ -35,6 +36,8 @@ class Log:
 
     def holding(self, phrase: str) -> list[int]:
         """The lines that hold a phrase."""
+        if not self._words.issuperset(phrase.split()[1:-1]):  # far quicker than a search, and rules out most
+            return []
         found, at = [], self.whole.find(phrase)
         while at >= 0:
             found.append(bisect_right(self._offsets, at) - 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stackmend.diagnose.log import Log
 from stackmend.diagnose.marks import Mark
-from stackmend.diagnose.matching import Match, match_rule
+from stackmend.diagnose.matching import Match, compiled, match_rule
 from stackmend.diagnose.tracebacks import Raised
 from stackmend.diagnose.wording import ALARM, ALARM_WORDS, COMPLAINING, NO_ALARM, WRAPPING
 from stackmend.knowledge.rule import Rule
@@ -115,12 +115,12 @@ def _help_boxes(log: Log) -> Iterator[int]:
 
 
 def _alarms(log: Log) -> Iterator[Suspect]:
-    for index in sorted({index for word in ALARM_WORDS for index in log.holding(word)[-300:]} | log.marks.keys()):
+    for index in sorted({index for word in ALARM_WORDS for index in log.holding(word)[-100:]} | log.marks.keys()):
         text = log.texts[index][:400]
         if index in log.marks:
             if log.marks[index] is not Mark.SUCCEEDED:
                 yield Suspect(index, WRAPPER)
-        elif (plain := re.search(ALARM, text)) or re.search(COMPLAINING, text):
+        elif (plain := compiled(ALARM).search(text)) or compiled(COMPLAINING).search(text):
             if log.is_excused(index) or re.search(NO_ALARM, text):
                 continue
             if log.is_chatter(index):

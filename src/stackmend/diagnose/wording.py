@@ -37,7 +37,7 @@ CHATTER = r"""(?x)^(?:(?!(?:[Ee]rror|ERROR|NCCL)\b).){0,160}?
     |^\[?[WI](?:\d{4})?\ |^warning\b|^(?:hint|note|help):|^--\ |^wandb:[ ]
     |^E(?:\d{4})?\ [^\]]{1,160}\.cc:\d+\]"""
 # The program says that it goes on.
-SHRUG = r"""(?ix)\b(?:falling\ back|fall\ back|retrying|will\ retry|skipping|ignoring|continuing|non-?fatal)\b"""
+SHRUG = r"""(?ix)\b(?:falling\ back|fall\ back|(?:re)?trying|will\ retry|skipping|ignoring|continuing|non-?fatal)\b"""
 # The line calls itself an error.
 ALARM = r"""(?x)(?:^|[\s:\[(])(?:ERROR|FATAL|CRITICAL|[Ee]rror|[Ff]atal(?:\ error)?|PANIC)(?:\[\w+\]|\ [A-Z]+\d+)?
         (?:\ {0,3}:\ *[^\s\d]|\]|!|\ -\ )

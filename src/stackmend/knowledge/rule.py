@@ -1,9 +1,7 @@
 """One rule about logs, and how it is read from TOML. `docs/writing-a-rule.md` describes the format."""
 
 import re
-from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from stackmend.model.edit import Edit, EditKind
 from stackmend.model.finding import Kind, Severity
@@ -29,18 +27,8 @@ CONTEXT = (
 )
 SHORTEST_PHRASE = 4
 
-_OPTIONAL = r"(?:[*?]|\{\d*,?\d*\})[?+]?"
-_NOT_PLAIN = re.compile(
-    rf"\\(?:(?P<escaped>\W)|x..|u....|.)(?P<optional>{_OPTIONAL})?|\[\^?\]?(?:\\.|[^\]\\])*\]|[.^$+]|[^()|]?{_OPTIONAL}"
-)
-_GROUP = re.compile(r"\([^()]*\)")
-_FLAGS = re.compile(r"\(\?[a-z]+\)")
-_MASK = {"(": "\1", ")": "\2", "|": "\3"}  # escaped, these are text and not structure
-_UNMASK = str.maketrans("\1\2\3", "()|")
 
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     id: str
     kind: Kind
     pattern: tuple[str, ...]
@@ -120,20 +108,24 @@ def _check_placeholders(rule: Rule) -> None:
             raise ValueError(f"`{table}` is not a table; there are {', '.join(TABLES)}")
 
 
-@cache
 def phrase_of(pattern: str) -> str:
     """The longest run of plain text outside the pattern's groups."""
-    text, groups = _NOT_PLAIN.sub(_plain_part, pattern), 1
-    while groups:
-        text, groups = _GROUP.subn("\n", text)
-    if "|" in text:
-        raise ValueError("give alternatives as a list of patterns, or put them in a group")
-    phrase = max(text.split("\n"), key=len).translate(_UNMASK)
-    if len(phrase) < SHORTEST_PHRASE or _FLAGS.match(pattern):
+    runs, depth = [""], 0
+    for token in re.findall(
+        r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|[^\\\[(){}|.^$*+?]+|.", pattern
+    ):
+        depth += (token == "(") - (token == ")")
+        if depth == 0 and token == "|":
+            raise ValueError("give alternatives as a list of patterns, or put them in a group")
+        if depth == 0 and token[0] == "\\" and not token[1:].isalnum():
+            runs[-1] += token[1:]
+        elif depth == 0 and token[0] not in "\\[(){.^$*+?":
+            runs[-1] += token
+        else:
+            if token[0] in "*?{":
+                runs[-1] = runs[-1][:-1]  # the character before it may be absent
+            runs.append("")
+    phrase = max(runs, key=len)
+    if len(phrase) < SHORTEST_PHRASE or re.match(r"\(\?[a-z]+\)", pattern):
         raise ValueError(f"a pattern needs {SHORTEST_PHRASE} characters of exact text outside its groups: {pattern}")
     return phrase
-
-
-def _plain_part(found: re.Match[str]) -> str:
-    escaped = found["escaped"]
-    return _MASK.get(escaped, escaped) if escaped and not found["optional"] else "\n"

@@ -1,37 +1,39 @@
 """All rules: ours, and a site's."""
 
+import json
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from stackmend.knowledge.rule import Rule, phrase_of, rule_from
+from stackmend.knowledge.rule import Rule, rule_from
 from stackmend.model.errors import InputError
 from stackmend.system import toml
 
 FORMAT = 1
 BUILT_IN = Path(__file__).with_name("rules")
+INDEX = BUILT_IN / "phrases.json"  # written by scripts/update-rules
 
 
 class Rulebook(Mapping[str, Rule]):
     """Rules by id.
 
-    Parsing all of ours takes longer than explaining a log. So only their patterns are read at once, and the rest of a
-    rule when a log holds one of its phrases. The tests hold this to what `read_folder` gives.
+    Parsing all of ours takes longer than explaining a log. So their phrases come from an index, and a rule is parsed
+    only when a log holds one of them, or when it has changed since the index was written.
     """
 
     def __init__(self, unparsed: Mapping[str, str], site: Mapping[str, Rule]) -> None:
         self.site = site
         self._unparsed, self._parsed = unparsed, dict(site)
-        own = toml.loads("\n".join(f"{name} = {_pattern_in(text)}" for name, text in unparsed.items()))
-        self.patterns: dict[str, tuple[str, ...]] = {
-            name: (value,) if isinstance(value, str) else tuple(value) for name, value in own.items()
-        } | {name: rule.pattern for name, rule in site.items()}
+        self._names = list({**unparsed, **site})
         self.by_phrase: dict[str, list[str]] = {}
-        for name, patterns in self.patterns.items():
-            for phrase in dict.fromkeys(map(phrase_of, patterns)):
+        index = json.loads(INDEX.read_bytes())
+        for name in self._names:
+            indexed = name not in site and index.get(_checksum(unparsed[name]))
+            for phrase in dict.fromkeys(indexed or self[name].phrases):
                 self.by_phrase.setdefault(phrase, []).append(name)
 
     def __getitem__(self, name: str) -> Rule:
@@ -40,10 +42,10 @@ class Rulebook(Mapping[str, Rule]):
         return self._parsed[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.patterns)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self.patterns)
+        return len(self._names)
 
 
 def load_rules() -> Rulebook:
@@ -69,9 +71,15 @@ def _built_in_tables() -> dict[str, str]:
     return tables
 
 
-def _pattern_in(table: str) -> str:
-    value = table.partition("\npattern = ")[2]
-    return value.partition("\n]\n")[0] + "]" if value.startswith("[\n") else value.partition("\n")[0]
+def _checksum(table: str) -> str:
+    return f"{zlib.crc32(table.encode()):08x}"
+
+
+def current_index() -> str:
+    """What INDEX should hold."""
+    rules = read_folder(BUILT_IN)
+    entries = (f'"{_checksum(text)}": {json.dumps(rules[name].phrases)}' for name, text in _built_in_tables().items())
+    return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
 def read_folder(folder: Path) -> dict[str, Rule]:

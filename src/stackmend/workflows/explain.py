@@ -12,7 +12,6 @@ from stackmend.diagnose import Line, diagnose_stream
 from stackmend.model.errors import InputError
 from stackmend.model.explanation import Explanation
 from stackmend.model.finding import Evidence, Finding
-from stackmend.model.target import Target
 
 STANDARD_INPUT = "-"
 _LISTING = ("Version", "Successfully installed", "will be INSTALLED", "[pip", "==", "=py")
@@ -73,6 +72,7 @@ def _listed_trouble(lines: Sequence[Line], name: str) -> list[Finding]:
     if not (any(sign in text for sign in _LISTING) and re.search(_CHECKED_PACKAGE, text)):
         return []
     from stackmend.checks import run_checks
+    from stackmend.model.target import Target
     from stackmend.specs import packages_in_log
 
     spec = packages_in_log(text, Path(name))
