@@ -1,5 +1,6 @@
 """The `stackmend` command, and the one place where errors are printed."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -30,6 +31,7 @@ def stackmend() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # starting up makes many objects and little garbage
     # A scheduler's SIGTERM or a closed terminal cleans up as Ctrl-C does.
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) != signal.SIG_IGN:

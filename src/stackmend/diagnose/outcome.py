@@ -18,16 +18,17 @@ def last_failure(log: Log, suspects: Sequence[Suspect]) -> int | None:
     if (abandoned := log.last_marked(Mark.ABANDONED)) >= 0:
         return abandoned
     success, failed = log.last_marked(Mark.SUCCEEDED), log.last_marked(Mark.FAILED)
-    farewell = closing_words(log)
     # uv and older pips say that a build failed first, and then print its output.
-    if failed > success and (log.is_building(failed) or not _got_over(log, failed, farewell)):
+    if failed > success and (log.is_building(failed) or not _got_over(log, failed)):
         return failed
+    farewell = closing_words(log)
     later = (suspect for suspect in reversed(suspects) if suspect.at >= success)
     return next((suspect.at for suspect in later if _stopped_the_work(log, suspect, farewell)), None)
 
 
-def _got_over(log: Log, index: int, farewell: int) -> bool:
-    return log.progress_between(index, len(log.texts)) >= (_SHORT_RUN if farewell > index else _LONG_RUN)
+def _got_over(log: Log, index: int) -> bool:
+    went_on = log.progress_between(index, len(log.texts))
+    return went_on >= _LONG_RUN or (went_on >= _SHORT_RUN and closing_words(log) > index)
 
 
 def _stopped_the_work(log: Log, suspect: Suspect, farewell: int) -> bool:
