@@ -47,6 +47,8 @@ def main() -> None:
         _fail(str(error), error.exit_code)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    finally:
+        gc.freeze()  # or the interpreter searches every object for cycles on its way out
 
 
 def _fail(message: str, status: int) -> None:

@@ -118,7 +118,7 @@ def _rank_of(log: Log, index: int) -> str:
     raised = log.tracebacks.owner.get(index)
     start = raised.start if raised else index
     nearby = [log.texts[index], *log.texts[max(start - 1, 0) : start], *log.texts[index + 1 : index + 40]]
-    found = next(filter(None, (re.search(_RANK, text) for text in nearby)), None)
+    found = next(filter(None, (re.search(_RANK, text) for text in nearby if "rank" in text or "Process" in text)), None)
     return found[found.lastindex or 0] if found else ""
 
 
