@@ -53,6 +53,7 @@ class Problem:
     overrides: Sequence[tuple[str, str]] = ()  # a package, and what replaces its requirement on one project
     metadata: Sequence[Mapping[str, Any]] = ()  # of source packages that uv cannot build
     preferences: Sequence[tuple[str, str]] = ()  # names and versions to keep where they fit
+    no_deps: bool = False
 
 
 class Uv:
@@ -86,19 +87,21 @@ class Uv:
         words: list[str | Path] = ["pip", "compile", self._file("requirements.in", problem.requirements)]
         words += ["--python", python, "--output-file", result, "--no-header", "--no-sources"]
         words += ["--config-file", self._file("uv.toml", [tomli_w.dumps(settings)])]
-        for constraints in (self._file("constraints.txt", problem.constraints), *problem.constraint_files):
+        own = [self._file("constraints.txt", problem.constraints)] if problem.constraints else []
+        for constraints in (*own, *problem.constraint_files):
             words += ["--constraints", constraints.resolve()]
         words += [f"--no-binary={name}" for name in self._options.no_binary]
         words += [f"--only-binary={name}" for name in self._options.only_binary]
+        words += ["--no-deps"] if problem.no_deps else []
         words += ["--prerelease=allow"] if self._options.pre else []
         ran = self._run(words, timeout, variables)
         return ran, toml.loads(result.read_text()).get("packages", []) if ran.ok else []
 
     def install(
-        self, lines: Iterable[str], python: Path, timeout: float, *flags: str, constraints: Iterable[str] = ()
+        self, lines: Iterable[str], python: Path, timeout: float, *flags: str, constraints: Sequence[str] = ()
     ) -> Ran:
         words: list[str | Path] = ["pip", "install", "--python", python, *flags]
-        words += ["--constraints", self._file("constraints.txt", constraints)]
+        words += ["--constraints", self._file("constraints.txt", constraints)] if constraints else []
         return self._run([*words, "--requirements", self._file("install.txt", lines)], timeout)
 
     def install_locked(self, pylock: str, python: Path, timeout: float) -> Ran:

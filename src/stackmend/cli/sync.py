@@ -12,17 +12,19 @@ _PATH = click.Path(path_type=Path)
 @click.command("sync")
 @click.argument("lock", type=_PATH, default=DEFAULT_LOCK)
 @click.option("--env", type=_PATH, default=DEFAULT_ENV, show_default=True, metavar="DIR", help="Where to make it.")
+@click.option("--wheelhouse", type=_PATH, metavar="DIR", help="Install from what `stackmend wheel --lock` put there.")
 @click.option("--offline", is_flag=True, help="Never use the network.")
 @click.option("--json", is_flag=True, help="Print one JSON document.")
-def command(lock: Path, env: Path, offline: bool, json: bool) -> int:
+def command(lock: Path, env: Path, wheelhouse: Path | None, offline: bool, json: bool) -> int:
     """Make the environment that LOCK describes, with no search, and verify it.
 
     \b
-    Example:
+    Examples:
       stackmend sync stackmend.lock --env /scratch/me/env
+      stackmend sync stackmend.lock --wheelhouse /shared/wheels --offline
     """
     from stackmend.workflows.sync import sync
 
     with showing_progress() as listener:
-        report = sync(lock, env, offline=offline, listener=listener)
+        report = sync(lock, env, wheelhouse=wheelhouse, offline=offline, listener=listener)
     return finish(report, json=json)

@@ -7,6 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from stackmend.knowledge.names import is_heavy_build
+from stackmend.model.edit import EditKind
 from stackmend.model.index import Index, Release
 from stackmend.model.plan import Plan, minor_of
 from stackmend.system.tags import supported_tags
@@ -22,6 +23,7 @@ class Facts:
     site_mpi: bool = False
     package_rules: bool = True
     allow_unpin: bool = False
+    forbidden: frozenset[EditKind] = frozenset()
 
     def release(self, name: str, version: str | None) -> Release | None:
         wanted = as_version(version)

@@ -77,6 +77,8 @@ def _for_stage(edit: Edit, failure: Failure) -> Edit:
 def _fitted(edit: Edit, case: Case) -> Edit | None:
     """The edit as it applies here; `None` where it is not allowed, or would change nothing."""
     failure, plan = case.failure, case.plan
+    if edit.kind in case.facts.forbidden:
+        return None
     if edit.changes_a_build:
         return _fitted_to_build(edit, case)
     if edit.kind in ("add", "bound"):

@@ -7,10 +7,11 @@ from stackmend.backends.builder import BuildOrder
 from stackmend.model.attempt import StageFailed
 from stackmend.model.errors import Blocked, InputError
 from stackmend.model.finding import Finding
-from stackmend.model.lock import Lock
+from stackmend.model.lock import CondaPackage, Lock
 from stackmend.model.plan import minor_of
 from stackmend.model.report import Listener, Report
 from stackmend.store.environments import EnvironmentHome
+from stackmend.store.wheelhouse import Wheelhouse
 from stackmend.system.distributions import Distribution
 from stackmend.system.host import detect_target
 from stackmend.system.pythons import find_pythons, matching
@@ -22,27 +23,45 @@ from stackmend.workflows.assembly.solving import Solver
 from stackmend.workflows.assembly.verifying import Proof, Verifier
 from stackmend.workflows.assembly.wheels import Wheels
 from stackmend.workflows.assembly.workshop import Workshop, open_workshop
+from stackmend.workflows.wheel.drawing import conda_archives, from_wheelhouse, shortfall
 
 
-def replay(lock: Lock, lock_path: Path, home: EnvironmentHome, *, offline: bool, listener: Listener) -> Report:
-    if lock.platform != PLATFORM:
-        raise InputError(f"this lock is for {lock.platform}, and this is {PLATFORM}: build the spec here", lock_path)
+def replay(
+    lock: Lock,
+    lock_path: Path,
+    home: EnvironmentHome,
+    *,
+    wheelhouse: Wheelhouse | None,
+    offline: bool,
+    listener: Listener,
+) -> Report:
+    refuse_other_platform(lock, lock_path)
     try:
         with open_workshop(lock.index, detect_target(quick=True), listener, offline=offline) as shop, home.building():
-            return replace(_attempt(lock, home, shop), lock=lock_path.absolute())
+            return replace(_attempt(lock, home, shop, wheelhouse), lock=lock_path.absolute())
     except OSError as error:
         return disk_trouble(error)
 
 
-def _attempt(lock: Lock, home: EnvironmentHome, shop: Workshop) -> Report:
+def refuse_other_platform(lock: Lock, lock_path: Path) -> None:
+    if lock.platform != PLATFORM:
+        raise InputError(f"this lock is for {lock.platform}, and this is {PLATFORM}: build the spec here", lock_path)
+
+
+def _attempt(lock: Lock, home: EnvironmentHome, shop: Workshop, house: Wheelhouse | None) -> Report:
     try:
-        draft = furnished_draft(lock, home.new_generation(), shop)
+        packages = from_wheelhouse(lock, house) if house else lock.packages
+        draft = furnished_draft(lock, home.new_generation(), shop, house)
         wheels = Wheels(shop)
-        orders = [BuildOrder(package=item, recipe=item.recipe, locked=True) for item in lock.packages if item.recipe]
-        draft.install(lock.packages, {order.package.name: wheels.make(order, draft).wheel for order in orders})
+        orders = [BuildOrder(package=item, recipe=item.recipe, locked=True) for item in packages if item.recipe]
+        draft.install(packages, {order.package.name: wheels.make(order, draft).wheel for order in orders})
         probes = tuple(Verifier(shop, Proof()).results(draft, lock, thorough=True))
     except Blocked as error:
-        return blocked(error, shop)
+        report = blocked(error, shop)
+        if not (house and shop.offline):
+            return report
+        needs_python = not (lock.conda_prefix or lock.provided or matching(find_pythons(), lock.python))
+        return replace(report, findings=(*shortfall(lock, house, needs_python=needs_python), *report.findings))
     except StageFailed as error:
         findings = tuple(explained(failure, shop).finding for failure in error.failures)
         return Report(verdict="unrepaired", findings=findings, log=shop.save_log("sync.log"))
@@ -52,7 +71,7 @@ def _attempt(lock: Lock, home: EnvironmentHome, shop: Workshop) -> Report:
     return Report(verdict="verified", env=home.path, python=python, probes=probes, findings=tuple(warnings))
 
 
-def furnished_draft(lock: Lock, prefix: Path, shop: Workshop) -> Draft:
+def furnished_draft(lock: Lock, prefix: Path, shop: Workshop, house: Wheelhouse | None = None) -> Draft:
     """With the lock's Python, conda packages and provided packages."""
     python = None if lock.conda_prefix else matching(find_pythons(), lock.python)
     provided: dict[str, Distribution] = {}
@@ -64,11 +83,15 @@ def furnished_draft(lock: Lock, prefix: Path, shop: Workshop) -> Draft:
             raise InputError(f"{names[0]} is provided for Python {python.version}, and the lock is for {lock.python}")
     conda = lock.conda
     if not python and not lock.conda_prefix:  # this machine lacks the Python that the other had
-        specs = [f"python {minor_of(lock.python)}.*", *(f"{item.name} =={item.version}" for item in conda)]
-        conda = Solver(shop, conda).solve(specs)
+        conda = (house.conda_python(lock) if house else ()) or with_conda_python(lock, shop)
     draft = Draft(shop, prefix, python.path if python and not lock.conda_prefix else None)
-    draft.furnish(conda, provided, lock.variables)
+    draft.furnish(conda, provided, lock.variables, conda_archives(conda, house, shop.scratch) if house else None)
     return draft
+
+
+def with_conda_python(lock: Lock, shop: Workshop) -> tuple[CondaPackage, ...]:
+    specs = [f"python {minor_of(lock.python)}.*", *(f"{item.name} =={item.version}" for item in lock.conda)]
+    return Solver(shop, lock.conda).solve(specs)
 
 
 def _differences(lock: Lock, draft: Draft) -> list[Finding]:

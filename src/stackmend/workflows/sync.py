@@ -10,14 +10,18 @@ from stackmend.store.lockfile import read_lock
 from stackmend.workflows.unchanged import unchanged
 
 
-def sync(lock_path: Path, env: Path, *, offline: bool = False, listener: Listener = ignore) -> Report:
+def sync(
+    lock_path: Path, env: Path, *, wheelhouse: Path | None = None, offline: bool = False, listener: Listener = ignore
+) -> Report:
     started = time.monotonic()
     lock, home = read_lock(lock_path), EnvironmentHome(env)
     home.refuse_foreign()
     if not (report := unchanged(home, lock, lock_path)):
+        from stackmend.store.wheelhouse import Wheelhouse
         from stackmend.workflows.replaying import replay
 
-        report = replay(lock, lock_path, home, offline=offline, listener=listener)
+        house = Wheelhouse(wheelhouse) if wheelhouse else None
+        report = replay(lock, lock_path, home, wheelhouse=house, offline=offline, listener=listener)
     # The lock's changes are old news: it worked as written.
     verdict = "verified" if report.works else report.verdict
     return replace(report, verdict=verdict, changes=(), seconds=time.monotonic() - started)

@@ -107,7 +107,7 @@ class _Making:
 
     def _failure(self, outcome: Outcome) -> Report:
         best = outcome.best
-        cut_short = [] if outcome.in_time or (best and not self._request.repair) else [_OUT_OF_TIME]
+        cut_short = [] if outcome.in_time or (best and not self._request.repair) else [OUT_OF_TIME]
         if not best:
             return Report(verdict="unrepaired", findings=tuple(cut_short))
         blamed = to_blame(best, self._attempts.history)
@@ -129,7 +129,7 @@ class _Making:
         )
 
 
-_OUT_OF_TIME = Finding(
+OUT_OF_TIME = Finding(
     rule="budget-spent",
     kind="resource",
     summary="The budget ran out before a repair was found.",

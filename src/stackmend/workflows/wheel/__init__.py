@@ -1,0 +1,1 @@
+"""`stackmend wheel`: filling a wheelhouse, from requirements or from a lock."""
