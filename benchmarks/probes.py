@@ -53,7 +53,7 @@ BROKEN = {
     "imports": (Stack(pypi="pandas==2.0.3", forced="numpy>=2"), "numpy"),
     "tensorflow": (replace(HEALTHY["tensorflow"], forced="protobuf==3.20.3"), "protobuf"),
     "deepspeed": (replace(HEALTHY["deepspeed"], forced="setuptools>=82"), "pkg_resources"),
-    "horovod": (Stack("python 3.9.*, horovod, pytorch 1.13.* cpu*, numpy <2"), "torch"),
+    "horovod": (Stack("python 3.9.*, horovod"), "torch"),
 }
 # What is installed, and what is imported.
 BUILDS = {

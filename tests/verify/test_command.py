@@ -31,6 +31,13 @@ def test_a_skipped_probe_is_not_a_pass(venv, stackmend):
     assert lines[-1] == "Nothing was verified: 1 skipped. Not checked: horovod."
 
 
+def test_bindings_for_a_gpu_that_is_not_here_are_a_warning(venv):
+    error = "OSError('libamdhip64.so.6: cannot open shared object file: No such file or directory')"
+    venv.add("bindings", {"bindings/hip.py": f"raise {error}", "bindings/opencl.py": ""})
+    result = venv.probe("imports")
+    assert (result.status, [finding.severity for finding in result.findings]) == ("passed", ["warning"])
+
+
 def test_a_failing_test_is_the_users_own(venv, stackmend):
     ran = stackmend("verify", venv.prefix, "--json", "--test", "python -c 'assert 1 == 2'")
     assert ran.returncode == 1
