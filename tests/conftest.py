@@ -15,6 +15,7 @@ settings.load_profile("seeded")
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STACKMEND_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command would compile stackmend anew
         yield
 
 

@@ -46,6 +46,7 @@ class Bench:
     python: Path
     variables: Mapping[str, str]  # the whole environment of its processes
     shared: Mapping[str, Distribution]  # installed packages that it may use in place of its own copies
+    torch_build: str | None = None  # such as "cpu", where its torch must come from the makers' index
     timeout: float
 
 
@@ -142,6 +143,7 @@ class _Build:
             if any(text.lstrip().startswith("-") or "\n" in text.strip() for text in own):
                 raise sources.BadSource(f"These are not all requirements: {own}")
             python, constraints = self._prefix / "bin/python", self._order.constraints
+            flags += (f"--torch-backend={self._bench.torch_build}",) if self._bench.torch_build else ()
             ran = self._uv.install(own, python, self._deadline - time.monotonic(), *flags, constraints=constraints)
             raise_if_blocked(ran)
             self._check(ran, quiet=True)

@@ -52,6 +52,7 @@ class Problem:
     constraint_files: Sequence[Path] = ()
     overrides: Sequence[tuple[str, str]] = ()  # a package, and what replaces its requirement on one project
     metadata: Sequence[Mapping[str, Any]] = ()  # of source packages that uv cannot build
+    torch_build: str | None = None  # such as "cpu": torch and its companions come from the makers' index for it
     preferences: Sequence[tuple[str, str]] = ()  # names and versions to keep where they fit
     no_deps: bool = False
 
@@ -93,6 +94,7 @@ class Uv:
         words += [f"--no-binary={name}" for name in self._options.no_binary]
         words += [f"--only-binary={name}" for name in self._options.only_binary]
         words += ["--no-deps"] if problem.no_deps else []
+        words += [f"--torch-backend={problem.torch_build}"] if problem.torch_build else []
         words += ["--prerelease=allow"] if self._options.pre else []
         ran = self._run(words, timeout, variables)
         return ran, toml.loads(result.read_text()).get("packages", []) if ran.ok else []
@@ -124,6 +126,8 @@ class Uv:
             if name not in _ACTIVATION and (not name.startswith("UV_") or _HARMLESS_SETTINGS.match(name))
         }
         environ |= self._settings | throwaway_home(self._scratch) | {"UV_NO_WRAP": "1", "UV_NO_PROGRESS": "1"}
+        if environ.get("UV_LINK_MODE") == "symlink":  # an environment must outlive the cache
+            del environ["UV_LINK_MODE"]
         if "--config-file" not in words:
             environ["UV_NO_CONFIG"] = "1"
         if words[0] == "pip" and words[1] != "uninstall":

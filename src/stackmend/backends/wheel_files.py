@@ -41,4 +41,6 @@ def write_stand_in(found: Distribution, folder: Path) -> Path:
         lines += [f"Requires-Dist: {item}" for item in found.requires if "extra ==" in str(item.marker)]
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
+            archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+            archive.writestr(f"{stem}.dist-info/RECORD", f"{stem}.dist-info/METADATA,,\n")
     return wheel

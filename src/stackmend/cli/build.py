@@ -1,3 +1,5 @@
+"""`stackmend build`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,12 @@ _PATH = click.Path(path_type=Path)
 @click.option("--allow-unpin", is_flag=True, help="Let a repair move your pins.")
 @click.option("--without", multiple=True, metavar="NAME", help="Leave out this line of the spec.")
 @click.option("--provided", multiple=True, metavar="NAME", help="Use the site's copy of this package.")
+@click.option(
+    "--torch",
+    type=click.Choice(["auto", "cpu", "cuda", "conda"]),
+    default="auto",
+    help="Which build of torch: what suits the target (the default), CPU, CUDA, or conda-forge's.",
+)
 @click.option("--extra", "extras", multiple=True, metavar="NAME", help="Include this extra.")
 @click.option("--group", "groups", multiple=True, metavar="NAME", help="Include this dependency group.")
 @click.option("--upgrade", is_flag=True, help="Start afresh, instead of keeping the locked versions.")

@@ -8,6 +8,7 @@ import sys
 import click
 
 from stackmend import __version__
+from stackmend.cli.configuration import apply_configuration
 from stackmend.model.errors import StackmendError
 
 COMMANDS = ("build", "sync", "explain", "check", "verify", "target", "wheel", "batch", "rules", "cache")
@@ -26,8 +27,16 @@ class LazyGroup(click.Group):
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
-def stackmend() -> None:
-    """From the spec you have to a working, verified, locked environment; or else to the root cause."""
+@click.pass_context
+def stackmend(context: click.Context) -> None:
+    """From the spec you have to a working, verified, locked environment; or else to the root cause.
+
+    \b
+    Examples:
+      stackmend build requirements.txt
+      stackmend explain build.log
+    """
+    apply_configuration(context)
 
 
 def main() -> None:

@@ -1,3 +1,5 @@
+"""`stackmend sync`."""
+
 from pathlib import Path
 
 import click

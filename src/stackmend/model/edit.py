@@ -51,3 +51,7 @@ class Edit:
     @property
     def changes_a_build(self) -> bool:
         return self.kind.startswith("build-") or self.kind in ("mend-metadata", "repack")
+
+
+# A build does not see the headers, libraries and compilers of the environment's conda packages.
+APART = Edit("build-variable", value="CONDA_PREFIX")

@@ -1,5 +1,6 @@
 """All that `sync` needs to make an environment again, with no search."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -16,6 +17,10 @@ class CondaPackage:
     url: str
     sha256: str
     depends: tuple[str, ...] = ()
+
+    @property
+    def needs(self) -> list[str]:
+        return [re.split(r"[^\w.-]", text, maxsplit=1)[0] for text in self.depends]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

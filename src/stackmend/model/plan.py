@@ -153,4 +153,4 @@ def _written(text: str, ecosystem: Ecosystem, origin: Origin) -> Requirement:
 def _slot(edit: Edit) -> tuple[str, ...]:
     if edit.kind in ("build-requirement", "build-supply", "build-variable", "override"):
         return edit.kind, edit.package, project_in(edit.value)
-    return "bound" if edit.kind == "add" else edit.kind, edit.package
+    return {"add": "bound", "from-pypi": "rewrite"}.get(edit.kind, edit.kind), edit.package

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from stackmend.model.target import Target
 
 DEFAULT_ENV = Path(".venv")
 DEFAULT_LOCK = Path("stackmend.lock")
+
+TorchWish = Literal["auto", "cpu", "cuda", "conda"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -24,6 +27,7 @@ class BuildRequest:
     allow_unpin: bool = False
     without: tuple[str, ...] = ()
     provided: tuple[str, ...] = ()
+    torch: TorchWish = "auto"
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     upgrade: bool = False

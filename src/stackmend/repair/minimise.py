@@ -7,9 +7,9 @@ from packaging.version import Version
 
 from stackmend.model.attempt import Attempt
 from stackmend.model.change import Change
-from stackmend.model.plan import project_in
+from stackmend.model.plan import Plan, project_in
 from stackmend.repair.bounds import steps_between
-from stackmend.repair.facts import Facts
+from stackmend.repair.facts import Facts, as_version
 from stackmend.repair.search import Trials
 
 _QUICK_BUILD_SECONDS = 20.0
@@ -40,12 +40,14 @@ def _dropping(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
 
 
 def _optional(attempt: Attempt) -> list[Change]:
-    """All but the lines that no installer takes as written. Guesses come first, being likelier to be idle."""
+    """All but the lines that no installer or channel takes as written. Guesses come first, being likelier to be idle."""
     spec = attempt.plan.spec
     mended = {(line.name or line.text, line.text) for line in spec.requirements if line.mended} | {("python", "")}
+    unsolvable = {line.name for line in spec.requirements if line.ecosystem == "conda"} | set(spec.channels)
     changes = [
         change
         for change in attempt.plan.changes
+        if change.edit.kind not in ("rewrite", "from-pypi", "channel") or change.edit.package not in unsolvable
         if change.edit.kind != "rewrite" or (change.edit.package, change.edit.value) not in mended
     ]
     return sorted(changes, key=lambda change: not change.failing)
@@ -76,12 +78,20 @@ def _next_step(steps: Sequence[Version]) -> Version:
 
 
 def _settling(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
-    """A pin that was loosened becomes a pin again, at the version that worked."""
-    moved = [change for change in best.plan.changes if change.edit.kind == "move-pin"]
-    exact = [
-        replace(change, edit=replace(change.edit, value=f"=={best.versions[change.edit.package]}"))
-        for change in moved
-        if change.edit.package in best.versions
-    ]
-    if (attempt := trials(best.plan.with_changes(exact))).works:
-        yield attempt
+    """A pin that was loosened becomes a pin again, as near to the user's as works."""
+    own = Plan(best.plan.spec, best.plan.python).pins
+    for change in [change for change in best.plan.changes if change.edit.kind == "move-pin"]:
+        name = change.edit.package
+        working, pinned = as_version(best.versions.get(name)), as_version(own.get(name))
+        if not working or not pinned or change.edit.value.startswith("=="):
+            continue
+        low, high = sorted([working, pinned])
+        between = [item.version for item in facts.ready(name, best.plan.python) if low < item.version < high]
+        candidates = [*sorted(between, reverse=working < pinned), working]  # nearest to the pin first
+        while candidates:
+            middle = (len(candidates) - 1) // 2
+            pin = replace(change, edit=replace(change.edit, value=f"=={candidates[middle]}"))
+            attempt = trials(best.plan.with_changes([pin]))
+            candidates = candidates[:middle] if attempt.works else candidates[middle + 1 :]
+            if attempt.works:
+                yield (best := attempt)

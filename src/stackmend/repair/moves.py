@@ -6,6 +6,7 @@ from itertools import chain
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from stackmend.knowledge.conda_names import MPIS
 from stackmend.model.attempt import Attempt, Failure, Stage
 from stackmend.model.change import Change
 from stackmend.model.edit import Edit
@@ -22,7 +23,6 @@ _STRATEGIES: dict[Stage, Callable[[Case], Iterator[Move]]] = {
     "probe": running.moves,
     "test": running.moves,
 }
-_MPIS = ("openmpi", "mpich", "impi_rt")
 
 
 def next_plans(attempt: Attempt, facts: Facts) -> Iterator[Plan]:
@@ -30,7 +30,7 @@ def next_plans(attempt: Attempt, facts: Facts) -> Iterator[Plan]:
     plan = attempt.plan
     options = [moves_for(Case(attempt, failure, facts)) for failure in attempt.failures]
     if len(options) == 1:
-        if attempt.stage == "resolve":
+        if attempt.stage in ("solve", "resolve"):
             yield from resolving.retreats(plan, attempt.failures[0].log)
         yield from map(plan.with_changes, options[0])
         return
@@ -42,7 +42,7 @@ def next_plans(attempt: Attempt, facts: Facts) -> Iterator[Plan]:
 
 def moves_for(case: Case) -> Iterator[Move]:
     failure = case.failure
-    rewrites = case.rewrites([failure.package]) if failure.stage != "check" else ()
+    rewrites = case.rewrites([failure.package]) if failure.stage not in ("check", "solve") else ()
     known = (_remedy(case, edits) for finding in failure.findings[:3] for edits in finding.remedies)
     if failure.stage == "test" and not running.could_be_the_environment(case):
         known = (move for move in known if not any(change.edit.kind == "add" for change in move))
@@ -58,7 +58,7 @@ def _remedy(case: Case, edits: tuple[Edit, ...]) -> Move:
     """A rule that names an older Python means that one or any before it."""
     changes: list[Change] = []
     for edit in edits:
-        at_most = edit.kind == "python" and case.failure.stage != "check"
+        at_most = edit.kind == "python" and case.failure.stage not in ("check", "solve")
         if at_most and pythons.number(edit.value) < pythons.number(case.plan.python):
             changes += next(case.other_python(edit.value), ())
         elif not at_most:
@@ -87,8 +87,8 @@ def _fitted(edit: Edit, case: Case) -> Edit | None:
         return None
     if edit.kind == "supply":
         name, _, version = edit.package.replace("=", " =", " " not in edit.package).partition(" ")
-        return None if name in _MPIS and case.facts.site_mpi else Edit("supply", name, version or edit.value)
-    if edit.kind == "rewrite" and failure.stage != "check":
+        return None if name in MPIS and case.facts.site_mpi else Edit("supply", name, version or edit.value)
+    if edit.kind == "rewrite" and failure.stage not in ("check", "solve"):
         named = {line.name for line in (*plan.requirements, *plan.conda_requirements)}
         return edit if edit.package in named else None
     return edit

@@ -56,7 +56,7 @@ def avoidable(name: str, version: str, plan: Plan, facts: Facts) -> bool:
 
 def _mended(plan: Plan) -> Iterator[Failure]:
     """No installer takes these as written, so each is a change to report."""
-    rewritten = {edit.package for edit in plan.edits("rewrite")}
+    rewritten = {edit.package for edit in plan.edits("rewrite", "from-pypi")}
     for line in plan.spec.requirements:
         if line.mended and (line.name or line.text) not in rewritten:
             edit = Edit("rewrite", line.name or line.text, line.text)

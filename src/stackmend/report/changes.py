@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stackmend.model.change import Change
-from stackmend.model.edit import Edit, EditKind
+from stackmend.model.edit import APART, Edit, EditKind
 from stackmend.model.plan import project_in
 
 _WORDS: dict[EditKind, str] = {
@@ -31,10 +31,17 @@ _WITH_NO_VALUE: dict[EditKind, str] = {
     "supply": "supply {package} from conda-forge",
     "move-pin": "unpin {package}",
 }
+_FOLDED: dict[tuple[EditKind, bool], str] = {
+    ("rewrite", True): "rewrite {count} lines, such as {first}",
+    ("rewrite", False): "drop {count} lines, such as {first}",
+    ("from-pypi", True): "take {count} packages from PyPI, such as {first}",
+}
 _MOST_ALIKE = 4
 
 
 def summary_of(edit: Edit) -> str:
+    if (edit.kind, edit.value) == (APART.kind, APART.value):
+        return f"build {edit.package} apart from the environment's headers and compilers"
     words = _WORDS[edit.kind] if edit.value else _WITH_NO_VALUE.get(edit.kind, _WORDS[edit.kind])
     if edit.kind == "build-variable" and "=" not in edit.value:
         words += " unset"
@@ -44,9 +51,11 @@ def summary_of(edit: Edit) -> str:
 
 
 def summaries(changes: Sequence[Change]) -> list[str]:
-    """A freeze may have hundreds of lines rewritten, which are then counted instead of listed."""
-    rewrites = [change for change in changes if change.edit.kind == "rewrite" and change.edit.value]
-    if len(rewrites) <= _MOST_ALIKE:
-        return [summary_of(change.edit) for change in changes]
-    others = [summary_of(change.edit) for change in changes if change not in rewrites]
-    return [f"rewrite {len(rewrites)} lines, such as {rewrites[0].edit.value}", *others]
+    """A freeze or an export may have hundreds of lines changed alike, which are then counted instead of listed."""
+    edits, counted = [change.edit for change in changes], []
+    for (kind, has_value), words in _FOLDED.items():
+        alike = [edit for edit in edits if edit.kind == kind and bool(edit.value) == has_value]
+        if len(alike) > _MOST_ALIKE:
+            counted.append(words.format(count=len(alike), first=alike[0].value or alike[0].package))
+            edits = [edit for edit in edits if edit not in alike]
+    return [*counted, *map(summary_of, edits)]

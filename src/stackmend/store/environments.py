@@ -16,6 +16,7 @@ from stackmend.model.lock import Lock
 from stackmend.store.lockfile import render_lock
 from stackmend.system.files import digest_of, write_atomically
 from stackmend.system.locking import held
+from stackmend.system.paths import cache_dir
 
 LOCK_NAME = "stackmend.lock"  # inside a generation, where it also marks one that is complete
 ACTIVATION_PROTECTS_SECONDS = 7 * 24 * 3600  # jobs on other nodes cannot be seen from here
@@ -71,16 +72,32 @@ class EnvironmentHome:
         draft.unlink(missing_ok=True)
         draft.symlink_to(generation.relative_to(self.path.parent))
         draft.replace(self.path)
+        self._register()
 
-    def prune(self) -> None:
+    def generations(self) -> list[Path]:
+        """The complete ones, oldest first."""
+        locks = [path for path in self.folder.glob(f"*/{LOCK_NAME}") if not path.parent.is_symlink()]
+        return [path.parent for path in sorted(locks, key=lambda path: path.stat().st_mtime_ns)]
+
+    def prune(self, *, keep_previous: bool = True) -> None:
         """Keep the current generation, the one before it, and any that may be in use."""
         others = [path for path in self.folder.iterdir() if path.is_dir() and path != self.current()]
-        complete = [path for path in others if (path / LOCK_NAME).exists() and not path.is_symlink()]
-        complete.sort(key=lambda path: (path / LOCK_NAME).stat().st_mtime_ns)
+        complete = [path for path in self.generations() if path in others]
+        spare = complete[:-1] if keep_previous else complete
         for generation in others:
-            if generation not in complete or (generation != complete[-1] and not _in_use(generation)):
+            if generation not in complete or (generation in spare and not _in_use(generation)):
                 shutil.rmtree(generation, ignore_errors=True)
                 activation_mark(generation).unlink(missing_ok=True)
+
+    def _register(self) -> None:
+        with contextlib.suppress(OSError):  # it only serves `stackmend cache`
+            write_atomically(cache_dir() / "environments" / digest_of(self.path), str(self.path))
+
+
+def known_homes() -> list[EnvironmentHome]:
+    """Every environment that was made with this cache and is still there."""
+    homes = [EnvironmentHome(Path(os.fsdecode(note.read_bytes()))) for note in cache_dir().glob("environments/[!.]*")]
+    return sorted((home for home in homes if os.path.isdir(home.folder)), key=lambda home: home.path)  # noqa: PTH112
 
 
 def activation_mark(generation: Path) -> Path:

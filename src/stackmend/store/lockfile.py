@@ -1,6 +1,5 @@
 """`stackmend.lock` on disk. docs/lock.md describes the format."""
 
-import codecs
 import re
 from pathlib import Path
 
@@ -23,9 +22,7 @@ def render_lock(lock: Lock) -> str:
 
 def read_lock(path: Path) -> Lock:
     try:
-        raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        data = toml.loads(raw.decode("utf-16" if wide else "utf-8-sig"))
+        data = toml.loads(toml.decoded(path.read_bytes()))
     except OSError as error:
         raise InputError(error.strerror or "it cannot be read", path) from None
     except ValueError as error:

@@ -1,6 +1,7 @@
 """Taking turns between processes."""
 
 import contextlib
+import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,3 +22,24 @@ def held(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def sharing(path: Path) -> Iterator[None]:
+    """Hold `path` along with any number of others, but not while someone holds it `alone`."""
+    with path.open("a+") as file:
+        with contextlib.suppress(OSError):  # without flock, `alone` refuses
+            fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+@contextlib.contextmanager
+def alone(path: Path) -> Iterator[bool]:
+    """Says whether nobody is `sharing` it, and if so keeps it that way."""
+    with path.open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            yield False
+        else:
+            yield True

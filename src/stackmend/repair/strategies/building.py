@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from packaging.utils import canonicalize_name
 
+from stackmend.knowledge.conda_names import conda_name
 from stackmend.knowledge.names import distribution_for
 from stackmend.model.edit import Edit
 from stackmend.model.tracebacks import frame_files, last_error, missing_module
@@ -26,6 +27,15 @@ def moves(case: Case) -> Iterator[Move]:
         yield from _tools_of_its_day(case)
     yield from _another_version(case)
     yield from case.python_of_its_day(failure.package, failure.version)
+    yield from _from_conda(case)
+
+
+def _from_conda(case: Case) -> Iterator[Move]:
+    """conda-forge may have built the same version. Its packages need its Python, which rules out a site's own."""
+    name, version = case.failure.package, case.failure.version
+    if name and case.facts.release(name, version) and not case.facts.provided:
+        pinned = f"=={version}" if name in case.plan.pins else case.plan.specifiers.get(name, "")
+        yield case.move(Edit("from-conda", name, f"{conda_name(name)}{pinned}"))
 
 
 def _missing_requirement(case: Case) -> Iterator[Move]:

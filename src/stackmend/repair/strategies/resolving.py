@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from stackmend.knowledge.conda_names import pypi_name
 from stackmend.model.edit import Edit
 from stackmend.model.plan import Plan
 from stackmend.repair import pythons
@@ -21,6 +22,7 @@ def moves(case: Case) -> Iterator[Move]:
     log, plan = case.failure.log, case.plan
     names = names_in(log)
     yield from case.rewrites(names)
+    yield _asked_of_conda(case)
     for name, version in _EXACT.findall(log):
         if f"{name}=={version} was yanked" in log:  # an installer takes one only when asked for it by name
             yield case.move(Edit("add", name, f"=={version}"))
@@ -39,10 +41,24 @@ def names_in(log: str) -> list[str]:
 
 
 def retreats(plan: Plan, log: str) -> Iterator[Plan]:
-    """Take back those of our own bounds that uv names."""
-    named = [change for change in plan.changes if change.edit.kind == "bound" and change.edit.package in names_in(log)]
+    """Take back those of our own bounds that the resolver names."""
+    names = {*names_in(log), *map(pypi_name, re.findall(r"[\w.-]+", log))}
+    named = [change for change in plan.changes if change.edit.kind == "bound" and change.edit.package in names]
     if named:
         yield plan.without(named)
+
+
+def _asked_of_conda(case: Case) -> Move:
+    """A PyPI package needs another version of what conda brought, which only conda may change."""
+    given, plan = case.attempt.versions, case.plan
+    pinned = {pypi_name(line.name) for line in plan.conda_requirements if line.version}
+    earlier = {edit.package: edit.value for edit in plan.edits("bound")}
+    edits = {}
+    for _, first, bound, second, second_bound in _DEPENDS.findall(case.failure.log):
+        for name, asked in ((first, bound.rstrip(",.")), (second, second_bound.rstrip(",."))):
+            if asked and name in given and name not in pinned:
+                edits[name] = Edit("bound", name, ",".join(filter(None, (earlier.get(name), asked))))
+    return case.move(*edits.values())
 
 
 def _overrides(case: Case) -> Iterator[Move]:

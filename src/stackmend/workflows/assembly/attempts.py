@@ -22,7 +22,7 @@ from stackmend.workflows.assembly.failures import explained
 from stackmend.workflows.assembly.hashes import held_to_hashes
 from stackmend.workflows.assembly.orders import order_for
 from stackmend.workflows.assembly.resolving import Resolver
-from stackmend.workflows.assembly.solving import Solver
+from stackmend.workflows.assembly.solving import Solver, still_preferred
 from stackmend.workflows.assembly.verifying import Proof, Verifier, dependencies_in
 from stackmend.workflows.assembly.wheels import Wheels
 from stackmend.workflows.assembly.workshop import Workshop
@@ -55,7 +55,7 @@ class Attempts:
         self.thorough = False
         self._shop, self._home, self._facts = shop, home, facts
         self._pythons, self._provided = list(pythons), provided
-        self._solver = Solver(shop, earlier.conda if earlier else ())
+        self._solver = Solver(shop, still_preferred(earlier))
         self._resolver = Resolver(shop, earlier)
         self._wheels = Wheels(shop)
         self._verifier = Verifier(shop, proof)
@@ -86,7 +86,13 @@ class Attempts:
             seconds=time.monotonic() - started,
         )
         self.history.append(attempt)
-        return attempt
+        return self.run(plan) if self._resolver.torch.gives_up_cpu(failures) else attempt
+
+    def gives_up_cpu_torch(self, best: Attempt) -> bool:
+        return self._resolver.torch.gives_up_cpu(best.failures, last_resort=True)
+
+    def python_for(self, plan: Plan) -> str:
+        return self._solver.python_for(plan, self._facts)
 
     def restore(self, attempt: Attempt) -> Draft:
         """Put a draft back as that attempt left it. Raises `StageFailed` if an import was wrongly trusted."""
@@ -101,7 +107,7 @@ class Attempts:
     def _make(self, plan: Plan, progress: _Progress) -> None:
         if failures := obstacles(plan, self._facts, patient=self.patient):
             raise StageFailed(*failures)
-        conda = self._solver.for_environment(plan, with_python=not self._interpreter(plan))
+        conda = self._solver.for_environment(plan, self._facts, with_python=not self._interpreter(plan))
         draft = self._draft(plan)
         draft.furnish(conda, self._provided, plan.variables)
         progress.versions = {name: found.version for name, found in draft.given.items()}
@@ -119,7 +125,7 @@ class Attempts:
             progress.probes.append(result)
 
     def _build(self, package: Package, plan: Plan, draft: Draft, progress: _Progress) -> Built:
-        order = order_for(package, plan, plan.pins | progress.versions, self._solver, self._shop.target)
+        order = order_for(package, plan, plan.pins | progress.versions, self._solver, self._shop.target, draft)
         hurried = (
             not self.patient and bool(package.sdist) and avoidable(package.name, package.version, plan, self._facts)
         )

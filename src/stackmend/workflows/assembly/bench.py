@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from stackmend.model.edit import APART
 from stackmend.model.lock import CondaPackage, Recipe
 from stackmend.system.files import digest_of
 from stackmend.system.locking import held
@@ -32,14 +33,15 @@ _BYTES_A_JOB = 4 * 2**30  # nvcc and torch's headers take about this much
 
 def build_variables(shop: Workshop, draft: Draft, recipe: Recipe) -> dict[str, str]:
     variables = {name: text for name, text in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONHOME")}
-    prefixes = [draft.conda_prefix] if draft.conda else []
+    prefixes = [draft.conda_prefix] if draft.conda and APART.value not in recipe.variables else []
     prefixes += [_tools_prefix(shop, recipe.conda)] if recipe.conda else []
     for prefix in prefixes:
         variables = _activated(prefix, variables, with_libraries=prefix != draft.prefix)
     if prefixes:
         for name, compiler in _MPI_COMPILERS.items():
             variables.setdefault(name, variables.get("CC" if compiler == "cc" else "CXX", compiler))
-    variables.setdefault("MAX_JOBS", str(_jobs()))
+    jobs = variables.setdefault("MAX_JOBS", str(_jobs()))
+    variables.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", jobs)
     return with_settings(variables, (text.replace("${PREFIX}", str(draft.conda_prefix)) for text in recipe.variables))
 
 

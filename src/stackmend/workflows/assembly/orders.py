@@ -6,13 +6,21 @@ from pathlib import PurePosixPath
 from packaging.utils import canonicalize_name
 
 from stackmend.backends.builder import BuildOrder
+from stackmend.knowledge.conda_names import MPIS
+from stackmend.model.edit import APART
 from stackmend.model.lock import Package, Recipe
 from stackmend.model.plan import Plan, project_in
 from stackmend.model.target import Target
+from stackmend.workflows.assembly.draft import Draft
 from stackmend.workflows.assembly.solving import Solver
 
+# A build uses the environment's copy of these, where conda or the site gave one. Its tools are its own.
+BUILT_AGAINST = ("torch", "numpy", "tensorflow", "jax", "jaxlib", "mpi4py", "pyarrow")
 
-def order_for(package: Package, plan: Plan, runtime: Mapping[str, str], solver: Solver, target: Target) -> BuildOrder:
+
+def order_for(
+    package: Package, plan: Plan, runtime: Mapping[str, str], solver: Solver, target: Target, draft: Draft
+) -> BuildOrder:
     """`runtime` has the versions that the package will run with, as far as they are known."""
     names = {package.name, label_of(package.source)} if package.source else {package.name}
     edits = [edit for name in sorted(names) for edit in plan.build_edits(name)]
@@ -27,9 +35,12 @@ def order_for(package: Package, plan: Plan, runtime: Mapping[str, str], solver: 
 
         variables = [*([f"TORCH_CUDA_ARCH_LIST={found}"] if (found := arch_list(target)) else []), *variables]
     lines = [item for item in plan.requirements if item.name == package.name]
+    tools = values("build-supply")
+    if APART.value in values("build-variable"):  # it must still be built with the MPI that will run it
+        tools += [f"{item.name} =={item.version}" for item in draft.conda if item.name in MPIS]
     recipe = Recipe(
         requires=tuple(values("build-requirement")),
-        conda=solver.solve(values("build-supply")),
+        conda=solver.solve(tools),
         variables=(*variables, *values("build-variable")),
         config_settings=tuple(f"{key}={text}" for item in lines for key, text in item.config_settings),
         patches=tuple(path.read_text(errors="replace") for hint in hints for path in hint.patches),
@@ -37,7 +48,8 @@ def order_for(package: Package, plan: Plan, runtime: Mapping[str, str], solver: 
     # An extension must be built against the torch that will run it; and what a setup.py imports without
     # declaring it, its author took from the environment.
     undeclared = [project_in(text) for text in recipe.requires if project_in(text) == canonicalize_name(text)]
-    constraints = tuple(f"{name}=={runtime[name]}" for name in sorted({"torch", *undeclared} & runtime.keys()))
+    shared = {"torch", *undeclared, *(draft.given.keys() & BUILT_AGAINST)}
+    constraints = tuple(f"{name}=={runtime[name]}" for name in sorted(shared & runtime.keys()))
     return BuildOrder(package=package, recipe=recipe, mend=bool(values("mend-metadata")), constraints=constraints)
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -19,10 +21,11 @@ from stackmend.system.process import Ran
 from stackmend.workflows.assembly.bench import with_settings
 from stackmend.workflows.assembly.draft import Draft
 from stackmend.workflows.assembly.packages import address_of, hashed, package_at, packages_from
+from stackmend.workflows.assembly.torch_choice import Entries, Offer, TorchChooser
 from stackmend.workflows.assembly.workshop import Workshop
 
 RESOLVE_SECONDS = 900.0
-_UNBUILT = re.compile(r"Failed to (?:download and )?build `(?:([\w.-]+)(?:==([^`]+)| @ ([^`]+))|([^`]+))`")
+_UNBUILT = re.compile(r"Failed to (?:download and )?build `([\w.-]+)(?:==([^`]+)| @ ([^`]+))`")
 _OLD_ARCHIVE = re.compile(r"([\w.-]+)(?:==(\S+))? has a non-PEP 625.compliant source distribution filename")
 
 
@@ -30,6 +33,7 @@ class Resolver:
     def __init__(self, shop: Workshop, earlier: Lock | None) -> None:
         self._shop = shop
         self._earlier = earlier
+        self.torch = TorchChooser(shop)
         self._unreadable: dict[Package, str] = {}  # source packages that uv has failed on, and with which Python
 
     def resolve(self, plan: Plan, draft: Draft, build: Callable[[Package], Built]) -> list[Package]:
@@ -47,6 +51,8 @@ class Resolver:
             problem = self._problem(plan, draft, wheels, repacked)
             ran, entries = self._shop.uv.resolve(problem, draft.python, variables, self._shop.seconds(RESOLVE_SECONDS))
             if ran.ok:
+                if "torch" not in draft.given:
+                    entries = self.torch.suited(plan, entries, partial(self._with_torch, problem, draft, variables))
                 chosen = packages_from([entry for entry in entries if entry["name"] not in draft.given], self._shop)
                 originals = {package.name: package for package in repacked}
                 return [originals.get(package.name, package) for package in chosen]
@@ -55,6 +61,17 @@ class Resolver:
                 raise StageFailed(self._failure(ran, plan))
             self._unreadable[package] = plan.python
             wheels[package] = build(package)
+
+    def _with_torch(
+        self, problem: Problem, draft: Draft, variables: Mapping[str, str], offer: Offer
+    ) -> tuple[Ran, Entries]:
+        problem = replace(problem, constraints=[*problem.constraints, *offer.constraints])
+        seconds = RESOLVE_SECONDS
+        if offer.from_makers:
+            problem = replace(problem, torch_build=offer.build)
+            if self._shop.torch == "auto":  # nobody asked for that index, so nobody should wait for it
+                variables, seconds = {**variables, "UV_HTTP_RETRIES": "0", "UV_HTTP_CONNECT_TIMEOUT": "3"}, 20
+        return self._shop.uv.resolve(problem, draft.python, variables, self._shop.seconds(seconds))
 
     def _problem(
         self, plan: Plan, draft: Draft, wheels: Mapping[Package, Built], repacked: Sequence[Package]
@@ -84,13 +101,15 @@ class Resolver:
     def _stumbling_block(self, ran: Ran, plan: Plan) -> Package | None:
         self._shop.check_clock()
         raise_if_blocked(ran)
-        if not (match := _UNBUILT.search(ran.output)):
-            return None
-        if address := match[3] or match[4]:
+        name, version, address = next(iter(_UNBUILT.findall(ran.output)), ("", "", ""))
+        if "The build backend returned an error" in ran.output and not name:  # uv had yet to learn the name
+            begun = re.findall(r"^ *Building (\S+://\S+)$", ran.output, re.MULTILINE)
+            address = next((url for url in begun if f"Built {url}" not in ran.output), "")
+        if address:
             editable = any(item.editable and _same_place(item.text, address) for item in plan.requirements)
-            return package_at(address, canonicalize_name(match[1] or ""), self._shop, editable=editable)
-        archive = self._sdist(match[1], match[2])
-        return Package(name=match[1], version=match[2], sdist=archive) if archive else None
+            return package_at(address, canonicalize_name(name), self._shop, editable=editable)
+        archive = self._sdist(name, version) if name else None
+        return Package(name=name, version=version, sdist=archive) if archive else None
 
     def _failure(self, ran: Ran, plan: Plan) -> Failure:
         headline = "resolving did not end" if ran.timed_out else "the requirements do not resolve"

@@ -14,12 +14,12 @@ from stackmend.system.distributions import site_packages
 from stackmend.system.files import digest_of
 from stackmend.workflows.assembly.bench import build_variables, machine_digest
 from stackmend.workflows.assembly.draft import Draft
+from stackmend.workflows.assembly.orders import BUILT_AGAINST
+from stackmend.workflows.assembly.torch_choice import makers_build
 from stackmend.workflows.assembly.workshop import Workshop
 
 BUILD_SECONDS = 6 * 3600.0
 AVOIDABLE_BUILD_SECONDS = 150.0
-# A build uses the environment's copy of these, where conda or the site gave one. Its tools are its own.
-_BUILT_AGAINST = ("torch", "numpy", "tensorflow", "jax", "jaxlib", "mpi4py", "pyarrow")
 
 
 class Wheels:
@@ -72,7 +72,8 @@ class Wheels:
         bench = Bench(
             python=draft.python,
             variables=build_variables(shop, draft, order.recipe),
-            shared={name: found for name, found in draft.given.items() if name in _BUILT_AGAINST},
+            shared={name: found for name, found in draft.given.items() if name in BUILT_AGAINST},
+            torch_build=makers_build((*order.constraints, *order.recipe.requires), shop),
             timeout=shop.seconds(limit),
         )
         built = self._builder.wheel(order, bench, Path(tempfile.mkdtemp(dir=shop.scratch, prefix="wheel-")))
@@ -85,7 +86,9 @@ class Wheels:
 def _source_key(order: BuildOrder, draft: Draft) -> str:
     package = order.package
     python = site_packages(draft.prefix)[0].parent.name
-    surroundings = [item.sha256 for item in draft.conda], sorted(found.info.name for found in draft.given.values())
+    # Of the environment's Python packages, a build sees only those that its recipe names.
+    surroundings = [item.sha256 for item in draft.conda if "python" not in item.needs]
+    surroundings += [found.info.name for name, found in sorted(draft.given.items()) if name == "torch"]
     origin = package.sdist.sha256 or package.sdist.url if package.sdist else package.source
     return digest_of(origin, package.editable, python, surroundings, machine_digest(package.name))
 

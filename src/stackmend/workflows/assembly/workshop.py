@@ -17,9 +17,11 @@ from stackmend.backends.pip_config import site_options
 from stackmend.backends.uv import Uv
 from stackmend.model.attempt import OutOfTime
 from stackmend.model.report import Event, Listener
+from stackmend.model.request import TorchWish
 from stackmend.model.spec import IndexOptions
 from stackmend.model.target import Target
-from stackmend.system.locking import held
+from stackmend.store.cache import IN_USE
+from stackmend.system.locking import sharing
 from stackmend.system.paths import cache_dir
 from stackmend.system.redact import redact
 
@@ -38,6 +40,7 @@ class Workshop:
     listener: Listener
     offline: bool = False
     channel_map: Mapping[str, str] = field(default_factory=dict)
+    torch: TorchWish = "auto"
     deadline: float = math.inf
     _transcript: list[str] = field(default_factory=list)
 
@@ -106,13 +109,15 @@ def open_workshop(
 ) -> Iterator[Workshop]:
     cache = cache_dir()
     (cache / "scratch").mkdir(parents=True, exist_ok=True)
-    # On the cache's file system, where uv can link instead of copy. The lock tells `cache prune` that a run is on.
-    scratch = tempfile.TemporaryDirectory(dir=cache / "scratch", ignore_cleanup_errors=True)
-    with scratch, held(Path(scratch.name, "lock")):
+    with (
+        sharing(cache / IN_USE),
+        # On the cache's file system, where uv can link instead of copy.
+        tempfile.TemporaryDirectory(dir=cache / "scratch", ignore_cleanup_errors=True) as scratch,
+    ):
         yield Workshop(
             options=site_options(options),
             cache=cache,
-            scratch=Path(scratch.name),
+            scratch=Path(scratch),
             target=target,
             listener=listener,
             offline=offline,

@@ -1,5 +1,7 @@
 """What a build starts from: the spec as chosen, and the lock of the last build."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from packaging.utils import canonicalize_name
 from stackmend.model.errors import InputError
 from stackmend.model.lock import Lock
 from stackmend.model.request import BuildRequest
-from stackmend.model.spec import Spec
+from stackmend.model.spec import Origin, Requirement, Spec
 from stackmend.specs import read_spec, select
 from stackmend.store.lockfile import read_lock
 from stackmend.system.files import digest_of
@@ -24,7 +26,25 @@ def read_inputs(path: Path, request: BuildRequest) -> Spec:
     if unknown := sorted(left_out - names):
         raise InputError(f"--without {unknown[0]}: the spec has no such line", spec.path)
     kept = tuple(item for item in spec.requirements if canonicalize_name(item.name) not in left_out)
-    return replace(spec, requirements=kept)
+    return replace(spec, requirements=_with_conda_torch(kept, spec) if request.torch == "conda" else kept)
+
+
+def _with_conda_torch(lines: Sequence[Requirement], spec: Spec) -> tuple[Requirement, ...]:
+    """torch and its companions as conda lines, for the same versions."""
+    from stackmend.knowledge.conda_names import conda_name, pypi_name
+    from stackmend.knowledge.torch import COMPANIONS
+    from stackmend.model.plan import parsed
+
+    def moved(line: Requirement) -> Requirement:
+        if line.ecosystem == "conda" or line.name not in ("torch", *COMPANIONS) or not (read := parsed(line)):
+            return line
+        name, bounds = conda_name(line.name), re.sub(r"\+[\w.]+", "", str(read.specifier))
+        version = line.version and line.version.partition("+")[0]
+        return Requirement(name=name, text=name + bounds, origin=line.origin, ecosystem="conda", version=version)
+
+    unnamed = Requirement(name="torch", text="torch", origin=Origin(spec.path, 0))
+    is_named = any(pypi_name(line.name) == "torch" for line in lines)
+    return tuple(map(moved, lines if is_named else [*lines, unnamed]))
 
 
 def earlier_lock(request: BuildRequest) -> Lock | None:

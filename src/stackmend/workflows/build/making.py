@@ -32,6 +32,7 @@ def make(spec: Spec, request: BuildRequest, home: EnvironmentHome, earlier: Lock
     target = request.target or detect_target(quick=True)
     try:
         with open_workshop(spec.index, target, listener, channel_map=request.channel_map) as shop:
+            shop.torch = request.torch
             return _Making(spec, request, home, earlier, shop).report()
     except OSError as error:
         return disk_trouble(error)
@@ -74,6 +75,8 @@ class _Making:
     def _mend(self) -> Report:
         request, facts, shop = self._request, self._facts, self._shop
         plan = first_plan(self._spec, self._site, facts, self._earlier)
+        if plan.conda_requirements and not (self._site.asked or plan.python == plan.spec.python):
+            plan = replace(plan, first_python=self._attempts.python_for(plan))
         foreseen = cautions_before(plan, shop) if request.package_rules else []
         starts = [carried_over(plan, self._earlier, facts), plan] if self._earlier and request.repair else [plan]
         outcome = Mender(shop, self._attempts, facts, request).mend(starts)

@@ -65,7 +65,7 @@ class Mender:
         if not self._attempts.patient and any(failure.too_slow for failure in best.failures):
             self._attempts.patient = True  # there was no quicker way after all
             return self._search(starts[-1:])
-        return best, trials
+        return self._search(starts[-1:]) if self._attempts.gives_up_cpu_torch(best) else (best, trials)
 
     def _minimised(self, best: Attempt, trials: Trials) -> tuple[Attempt, bool]:
         self._minimising, self._shop.deadline = True, self._end

@@ -61,7 +61,8 @@ def first_plan(spec: Spec, site: Site, facts: Facts, earlier: Lock | None) -> Pl
 
 def carried_over(plan: Plan, earlier: Lock, facts: Facts) -> Plan:
     """With the last build's repairs. Those to the user's own lines are found anew, since the lines may differ."""
-    kept = [change for change in earlier.changes if change.edit.kind not in ("rewrite", "move-pin", "from-conda")]
+    to_lines = ("rewrite", "move-pin", "from-conda", "from-pypi", "channel")
+    kept = [change for change in earlier.changes if change.edit.kind not in to_lines]
     kept = [change for change in kept if change.edit.kind != "python" or not facts.provided]
     return plan.with_changes(
         replace(change, failing="")

@@ -1,0 +1,79 @@
+"""When no repair is allowed or possible."""
+
+import shlex
+from pathlib import Path
+
+
+def test_every_line_at_fault_is_named_at_once(index, build):
+    for version in ("1.0", "1.2", "2.0"):
+        index.wheel("lib", version)
+    report = build("lib==1.1\nnowhere==1\nos\nalso-nowhere\n")
+    assert report["verdict"] == "unsatisfiable"
+    assert [(item["package"], item["evidence"][0]["line"]) for item in report["findings"]] == [
+        ("lib", 1),
+        ("nowhere", 2),
+        ("also-nowhere", 4),
+    ]
+    assert "lib==1.2 or lib==1.0" in report["findings"][0]["fixes"][0]
+
+
+def test_the_command_that_it_offers_goes_on(index, build, stackmend):
+    index.wheel("lib", "1.0")
+    offered = build("lib==1.1\nnowhere==1\n")["next"]
+    assert offered[0].endswith("--allow-unpin --without nowhere")
+    for command in offered:
+        assert stackmend(*shlex.split(command)[1:]).returncode == 0
+
+
+def test_a_real_conflict_is_unsatisfiable_until_a_pin_may_move(drifted, build):
+    drifted.wheel("strict", "1.0", "from lib import old_name", requires=["lib<3"])
+    report = build("strict==1.0\nlib==3.0\n")
+    assert (report["verdict"], report["env"]) == ("unsatisfiable", None)
+    assert report["next"][0].endswith("--allow-unpin")
+    assert build("strict==1.0\nlib==3.0\n", "--allow-unpin")["summaries"] == ["move the pin of lib to ==2.1"]
+
+
+def test_a_pin_that_breaks_an_import_is_kept(drifted, build):
+    report = build("app==1.0\nlib==3.0\n")
+    assert report["verdict"] == "unrepaired"
+    assert report["next"][0].endswith("--allow-unpin")
+
+
+def test_a_test_that_fails_by_itself_rearranges_nothing(drifted, build):
+    for code in ("assert 1 == 2", "import lib; open('no-data.csv')", "import my_own_module"):
+        report = build("lib\nother==1.0\n", "--test", f"python -c {shlex.quote(code)}")
+        assert (report["verdict"], len(report["attempts"]), report["lock"]) == ("test-failed", 1, None)
+
+
+def test_evidence_points_into_the_kept_log(index, build):
+    index.sdist("ext", "1.0", setup="print('noise\\n' * 30); raise RuntimeError('the real cause')")
+    report = build("ext==1.0\n")
+    evidence = report["findings"][0]["evidence"][0]
+    assert "the real cause" in evidence["text"]
+    assert "the real cause" in Path(report["log"]).read_text().splitlines()[evidence["line"] - 1]
+    assert all(Path(attempt["log"]).is_file() for attempt in report["attempts"])
+
+
+def test_a_budget_stops_a_build_that_hangs(index, build):
+    index.sdist("ext", "1.0", setup="import time; time.sleep(600)", static_metadata=True)
+    report = build("ext\n", "--budget", "3")
+    assert (report["verdict"], report["findings"][0]["rule"]) == ("unrepaired", "budget-spent")
+
+
+def test_a_failed_build_leaves_the_last_environment_and_lock(drifted, build, activated, tmp_path):
+    build("lib==1.0\n")
+    lock = (tmp_path / "stackmend.lock").read_text()
+    assert build("app==1.0\nlib==3.0\n")["verdict"] == "unrepaired"
+    assert activated("import lib; print(lib.version)") == "1.0"
+    assert (tmp_path / "stackmend.lock").read_text() == lock
+
+
+def test_what_stackmend_did_not_make_is_never_replaced(index, stackmend, tmp_path):
+    (tmp_path / "requirements.txt").write_text("")
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/data").write_text("precious")
+    for option, path in (("--env", "mine"), ("--lock", "mine/data")):
+        ran = stackmend("build", "requirements.txt", option, path)
+        assert ran.returncode == 2
+        assert path in ran.stderr
+    assert (tmp_path / "mine/data").read_text() == "precious"
