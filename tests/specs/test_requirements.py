@@ -48,6 +48,7 @@ def test_options(read, tmp_path):
         ("'numpy==1.21',", ["numpy==1.21"]),
         ("- numpy==1.21", ["numpy==1.21"]),
         ("scikit–learn==1.0", ["scikit-learn==1.0"]),
+        ("\x1b[1mnumpy==1.21\x1b[0m", ["numpy==1.21"]),
         ("numpy==1.21 --no-deps", ["numpy==1.21"]),
         ("numpy==1.21tqdm==4.0", ["numpy==1.21", "tqdm==4.0"]),
         ("torch torchvision", ["torch", "torchvision"]),
@@ -81,6 +82,10 @@ def test_python_is_not_a_requirement(read, patched):
     spec = read("python==3.10.4\nsix\n")
     assert (spec.python, spec.python_line.line, len(spec.requirements)) == ("3.10.4", 1, 1)
     assert patched("python==3.10.4\nsix\n") == "# python==3.10.4\nsix\n"
+
+
+def test_two_words_are_never_joined_into_a_name(texts):
+    assert texts("six==1.16.0\nscikit learn\n") == ["six==1.16.0"]
 
 
 def test_a_bad_line_is_an_error_and_prose_is_a_warning(read):

@@ -16,7 +16,7 @@ Span = tuple[int, int]
 Splice = tuple[int, int, str]
 
 # What a web page or word processor puts in place of ASCII. Each stays one character, so that offsets hold.
-LOOKALIKES = str.maketrans(
+_LOOKALIKES = str.maketrans(
     dict.fromkeys("\xa0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u2060\u3000\ufeff\x0c\x1a", " ")
     | dict.fromkeys("‘’", "'")
     | dict.fromkeys("“”„", '"')
@@ -42,8 +42,8 @@ class Source:
 
     @cached_property
     def plain(self) -> str:
-        """The text without what pasting adds: typographic characters and Markdown fences."""
-        text = self.text if self.text.isascii() else self.text.translate(LOOKALIKES)
+        """The text without what pasting adds: typographic characters, colour codes and Markdown fences."""
+        text = as_typed(self.text)
         return re.sub(r"(?m)^ *```[\w -]*$", lambda fence: " " * len(fence[0]), text) if "```" in text else text
 
     @cached_property
@@ -86,6 +86,13 @@ class Source:
 
     def encoded(self, saved: str) -> bytes:
         return self.bom + saved.encode(self.encoding, errors="replace")
+
+
+def as_typed(text: str) -> str:
+    """Plain characters in place of typographic ones, and spaces in place of colour codes. The length is kept."""
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;]*[mK]", lambda code: " " * len(code[0]), text)
+    return text if text.isascii() else text.translate(_LOOKALIKES)
 
 
 def load(path: Path) -> Source:

@@ -8,7 +8,7 @@ from stackmend.specs.draft import Draft, Unreadable
 from stackmend.specs.editor import Editor
 from stackmend.specs.listings import finished, installed
 from stackmend.specs.pip.file import PipLines, logical_lines
-from stackmend.specs.source import LOOKALIKES, Source
+from stackmend.specs.source import Source, as_typed
 
 _ONLY_PIP = r"-|pip\d? install|git\+|.*( @ |;|\[\w+\]|\.whl)|[\w.-]+ ?==[^=]+$"
 
@@ -16,7 +16,7 @@ _ONLY_PIP = r"-|pip\d? install|git\+|.*( @ |;|\[\w+\]|\.whl)|[\w.-]+ ?==[^=]+$"
 def read_export(source: Source) -> Spec:
     draft = Draft(source.path)
     for text, origin in logical_lines(source):
-        entry = text.translate(LOOKALIKES).strip().removeprefix("- ")
+        entry = as_typed(text).strip().removeprefix("- ")
         if entry not in ("", "@EXPLICIT", "pip:") and not entry.startswith(("```", "#")):
             _add(entry, origin, draft)
     platform = re.search(rf"(?:# platform: *|/)({matchspec.PLATFORM})\b", source.plain)

@@ -13,7 +13,7 @@ from stackmend.specs.conda.command import PROGRAMS, conda_arguments
 from stackmend.specs.draft import Unreadable
 from stackmend.specs.pip.command import FLAGS, INDEX_OPTIONS, pip_arguments, pip_subcommand
 from stackmend.specs.pip.mend import mended, recover
-from stackmend.specs.source import LOOKALIKES
+from stackmend.specs.source import as_typed
 
 _FILE_OPTIONS = (*INDEX_OPTIONS, "--requirement", "--constraint")
 _HARMLESS_OPTIONS = ("--prefer-binary", "--require-hashes", "--use-feature", "--all-releases", "--only-final")
@@ -31,8 +31,8 @@ class Line(NamedTuple):
 def parse_line(written: str, origin: Origin, folder: Path) -> Line:
     """Read a line whose comment is gone."""
     text = expand(written) if "${" in written else written
-    clean = text if text.isascii() else text.translate(LOOKALIKES).strip()
-    reason = None if clean == text else "it has typographic characters in place of plain ones"
+    clean = as_typed(text).strip()
+    reason = None if clean == text else "it has typographic characters or colour codes"
     if not clean[:1].isalpha() and (bare := _DECORATION.fullmatch(clean)) and bare[2] != clean:
         clean, reason = bare[2], "it has a list mark or prompt before it"
     if not clean.strip("-=*_~ ") or clean.startswith(("```", "#")):
