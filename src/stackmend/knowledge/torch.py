@@ -1,6 +1,7 @@
 """torch's releases, their companions, and which of their builds suits a target."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 
 from stackmend.knowledge import gpu
@@ -151,6 +152,10 @@ def arch_list(target: Target) -> str | None:
 
 def cuda_extensions() -> list[str]:
     return str(table("torch")["extensions"]["names"]).split()
+
+
+def needs_cuda(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in table("torch")["extensions"]["need-cuda"].split())
 
 
 def capability_floors() -> dict[str, tuple[str, str]]:

@@ -1,15 +1,12 @@
 """conda packages through py-rattler, with no conda installed."""
 
 from stackmend.backends.conda.client import Conda
-from stackmend.backends.conda.errors import CondaError, Conflict, Missing, Survey
+from stackmend.backends.conda.errors import CondaError
 from stackmend.backends.conda.prefix import activation_script, deactivation_script, python_distributions
 
 __all__ = [
     "Conda",
     "CondaError",
-    "Conflict",
-    "Missing",
-    "Survey",
     "activation_script",
     "deactivation_script",
     "python_distributions",

@@ -13,8 +13,9 @@ from typing import Any
 from stackmend.backends.conda import solutions
 from stackmend.backends.conda.addresses import package_address, split_channel
 from stackmend.backends.conda.condarc import Condarc, read_condarc
-from stackmend.backends.conda.errors import CondaError, Survey
+from stackmend.backends.conda.errors import CondaError
 from stackmend.model.lock import CondaPackage
+from stackmend.model.survey import Survey
 from stackmend.model.target import Target
 from stackmend.system import process
 

@@ -1,11 +1,10 @@
 """Why conda packages could not be solved, fetched or installed."""
 
 import re
-from dataclasses import dataclass
 
 from stackmend.backends.conda.addresses import public
 from stackmend.model.errors import StackmendError
-from stackmend.model.lock import CondaPackage
+from stackmend.model.survey import Missing
 
 _NETWORK = re.compile(
     r"error sending request|dns error|connection|certificate|timed out|proxy|tunnel|decoding response body"
@@ -13,44 +12,6 @@ _NETWORK = re.compile(
     re.I,
 )
 _STATUS = re.compile(r"\b([45]\d\d) [A-Z][a-z]+")
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Missing:
-    """A spec that no package matches."""
-
-    spec: str  # as it was given
-    name: str
-    name_exists: bool = False
-    version_exists: bool = False  # so only the build string, or the file, is at fault
-    nearest: tuple[str, ...] = ()  # versions that do exist, nearest first
-
-    def __str__(self) -> str:
-        if not self.name_exists:
-            return f"the channels have no package named {self.name}"
-        if self.version_exists:
-            return f"the channels have that version of {self.name}, but not that build"
-        return f"the channels have no such version of {self.name}; the nearest are {', '.join(self.nearest)}"
-
-
-@dataclass(frozen=True, slots=True)
-class Conflict:
-    """A spec that has packages, but none that goes with the other specs and the target."""
-
-    spec: str
-    name: str
-    log: str
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Survey:
-    """All that stands between some specs and a solution."""
-
-    missing: tuple[Missing, ...] = ()
-    dead_channels: tuple[str, ...] = ()
-    conflicts: tuple[Conflict, ...] = ()
-    packages: tuple[CondaPackage, ...] = ()  # the solution without them
-    finished: bool = True  # false where time ran out, so that there may be more conflicts
 
 
 class CondaError(StackmendError):

@@ -11,12 +11,13 @@ from rattler import ChannelPriority, MatchSpec, RepoDataRecord
 from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
 
 from stackmend.backends.conda.addresses import PackageAddress, as_conda_reads, package_address, public, split_channel
-from stackmend.backends.conda.errors import CondaError, Missing, failure
+from stackmend.backends.conda.errors import CondaError, failure
 from stackmend.backends.conda.installing import DOWNLOADS_AT_ONCE, fetch, kept_archive
 from stackmend.backends.conda.repodata import Repodata, subdir_of
 from stackmend.backends.conda.site import Site
 from stackmend.knowledge.gpu import newest_cuda, numbers
 from stackmend.model.lock import CondaPackage
+from stackmend.model.survey import Missing
 from stackmend.model.target import Target
 from stackmend.system.files import sha256_of
 
@@ -136,7 +137,12 @@ def _missing(item: Wanted, records: Sequence[RepoDataRecord]) -> Missing:
         name_exists=bool(records),
         version_exists=any(any_build.matches(record) for record in records),
         nearest=tuple(sorted(versions, key=distance)[:NEAREST]),
+        for_python=are_for_python(records),
     )
+
+
+def are_for_python(records: Sequence[RepoDataRecord]) -> bool:
+    return any(text.partition(" ")[0] == "python" for record in records for text in record.depends)
 
 
 async def solve_records(

@@ -5,10 +5,19 @@ from collections.abc import Sequence
 
 from rattler import RepoDataRecord
 
-from stackmend.backends.conda.errors import CondaError, Conflict, Survey
+from stackmend.backends.conda.errors import CondaError
 from stackmend.backends.conda.repodata import Repodata
 from stackmend.backends.conda.site import Site
-from stackmend.backends.conda.solving import Wanted, as_packages, read_wanted, repodata_for, require, solve_records
+from stackmend.backends.conda.solving import (
+    Wanted,
+    are_for_python,
+    as_packages,
+    read_wanted,
+    repodata_for,
+    require,
+    solve_records,
+)
+from stackmend.model.survey import Conflict, Survey
 from stackmend.model.target import Target
 
 
@@ -38,7 +47,8 @@ async def survey(site: Site, specs: Sequence[str], channels: Sequence[str], targ
             if len(part) > 1 or time.monotonic() >= deadline:
                 parts += [part[len(part) // 2 :], part[: len(part) // 2]]
             else:
-                conflicts.append(Conflict(part[0].text, part[0].name, error.log))
+                for_python = are_for_python(await repodata.records([part[0].name]))
+                conflicts.append(Conflict(part[0].text, part[0].name, error.log, for_python))
     packages = tuple(as_packages(solution))
     return Survey(
         missing=missing, dead_channels=dead, conflicts=tuple(conflicts), packages=packages, finished=not parts

@@ -22,7 +22,7 @@ from stackmend.workflows.assembly.attempts import Attempts
 from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
 from stackmend.workflows.assembly.verifying import Proof
 from stackmend.workflows.assembly.workshop import Workshop, open_workshop
-from stackmend.workflows.build.cautions import cautions_after, cautions_before
+from stackmend.workflows.build.cautions import cautions_after, cautions_before, mended_on_the_way
 from stackmend.workflows.build.inputs import digest_of_inputs
 from stackmend.workflows.build.mending import Mender, Outcome
 from stackmend.workflows.build.starting import carried_over, first_plan, survey_site
@@ -62,7 +62,7 @@ class _Making:
 
     def report(self) -> Report:
         try:
-            with self._home.building():
+            with self._home.building(self._shop.listener):
                 report = self._mend()
         except Blocked as error:
             report = blocked(error, self._shop)
@@ -101,9 +101,9 @@ class _Making:
             lock=request.lock.absolute(),
             python=lock.python,
             changes=lock.changes,
-            findings=tuple(cautions_after(best, self._shop.target, foreseen)),
+            findings=tuple(cautions_after(best, self._shop, foreseen)),
             probes=best.probes,
-            pins=len(best.plan.pins.keys() - moved),
+            pins=len({*best.plan.pins, *(line.name for line in best.plan.conda_requirements if line.version)} - moved),
             minimal=outcome.in_time,
             commands=plain_commands(lock, request.lock, request.env),
         )
@@ -125,7 +125,7 @@ class _Making:
             env=self._home.path if keep else None,
             python=best.plan.python,
             changes=best.plan.changes if keep else (),
-            findings=(*findings, *cut_short),
+            findings=(*findings, *mended_on_the_way(best), *cut_short),
             probes=best.probes,
             log=None if blamed[0].stage == "check" else blamed[0].log,
             retry_flags=ways_on(blamed, self._facts),
