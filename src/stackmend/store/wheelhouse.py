@@ -138,7 +138,12 @@ class Wheelhouse:
         return [receipt for receipt in found if receipt and all(map(self.has, receipt.wheels))]
 
     def keep_receipt(self, inputs: str, receipt: Receipt) -> None:
-        _write(self.root / "records/tests" / f"{inputs}-{minor_of(receipt.python)}.json", receipt)
+        changes = tuple(
+            replace(item, reason=redact(item.reason), evidence=redact(item.evidence)) for item in receipt.changes
+        )
+        _write(
+            self.root / "records/tests" / f"{inputs}-{minor_of(receipt.python)}.json", replace(receipt, changes=changes)
+        )
 
     def keep_log(self, project: str, text: str) -> str:
         path = f"logs/{project}/{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{os.urandom(2).hex()}.log"

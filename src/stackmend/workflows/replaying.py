@@ -37,7 +37,10 @@ def replay(
 ) -> Report:
     refuse_other_platform(lock, lock_path)
     try:
-        with open_workshop(lock.index, detect_target(quick=True), listener, offline=offline) as shop, home.building():
+        with (
+            open_workshop(lock.index, detect_target(quick=True), listener, offline=offline) as shop,
+            home.building(listener),
+        ):
             return replace(_attempt(lock, home, shop, wheelhouse), lock=lock_path.absolute())
     except OSError as error:
         return disk_trouble(error)
