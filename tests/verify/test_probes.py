@@ -6,6 +6,7 @@ import symtable
 
 import pytest
 
+from stackmend.model.tracebacks import frame_files
 from stackmend.verify import run_probes
 from stackmend.verify.environment import PAYLOADS, Environment
 from stackmend.verify.payload import KNOWN, script_of
@@ -43,6 +44,19 @@ def test_a_build_starts_no_process_where_no_framework_is_installed(venv, monkeyp
     environment = Environment.at(venv.prefix)
     monkeypatch.delattr(Environment, "run")
     assert list(run_probes(environment, quick_only=True, skip={"imports", "dependencies"})) == []
+
+
+def test_a_log_holds_the_packages_frames_and_none_of_ours(venv):
+    venv.add("numpy", {"numpy.py": "def ones(shape): raise OSError('broken')"})
+    assert frame_files(venv.probe("numpy").log) == [str(venv.site / "numpy.py")]
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("ones = lambda _: None.own_bug", "failed"), ("ones = eye = lambda _: 1", "skipped")]
+)
+def test_an_interface_that_the_probe_does_not_know_is_no_fault_of_the_environment(venv, code, status):
+    venv.add("numpy", {"numpy.py": code})
+    assert venv.probe("numpy").status == status
 
 
 def test_a_probe_is_chosen_by_module_whatever_the_package_is_called(venv):

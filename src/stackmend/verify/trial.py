@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stackmend.model.tracebacks import frame_files, last_error
+from stackmend.model.tracebacks import last_error
 from stackmend.system.distributions import Distribution
 from stackmend.system.process import Ran
 from stackmend.verify.crashes import CRASHED, sudden_end
@@ -18,7 +18,7 @@ from stackmend.verify.environment import PAYLOADS, Environment
 from stackmend.verify.payload import Answer, Payload, script_of
 from stackmend.verify.probe import Failed, Skipped
 
-SCRIPT = "stackmend-probe.py"
+DRIVER, SCRIPT = PAYLOADS / "driver.py", "stackmend-probe.py"
 GRACE = 5  # seconds that the driver has, after its own limit, to say where it hung
 
 # Inside a job these would send a launcher to other nodes, or make a rank believe that it belongs to that job.
@@ -34,8 +34,10 @@ _FOR_EVERY_PAYLOAD = {
     "NCCL_IB_DISABLE": "1",
     "HF_HUB_OFFLINE": "1",
 }
-_OTHER_INTERFACE = re.compile(
-    r"AttributeError: '[\w.]+' object has no attribute|TypeError: .*unexpected keyword argument"
+# The diagnoser would take our frames for the user's code, and their temporary paths for a new failure each time.
+_OUR_FRAME = re.compile(rf'^  File "(?:.*/{SCRIPT}|{re.escape(str(DRIVER))})", line .*\n(?:    .*\n)*', re.MULTILINE)
+_OTHER_INTERFACE = re.compile(  # raised by the payload's own line, so no frame is left above it
+    r"call last\):\n(AttributeError: '[\w.]+' object has no attribute|TypeError: .*unexpected keyword argument)"
 )
 
 
@@ -62,7 +64,7 @@ class Job:
                 raise Skipped(answer["skipped"])
         if len(answers) < self.expected:
             failure = self.failure()
-            if _OTHER_INTERFACE.match(failure.detail) and Path(frame_files(failure.log)[0]).name == SCRIPT:
+            if _OTHER_INTERFACE.search(failure.log):
                 raise Skipped(f"the probe does not know this version's interface ({failure.detail})")
             raise failure
         return answers
@@ -129,7 +131,7 @@ class Trial:
             folder = home / "ranks"
             folder.mkdir()
             (home / SCRIPT).write_text(script_of(payload), encoding="utf-8")
-            argv: list[str | Path] = [*launcher, environment.python, PAYLOADS / "driver.py", folder, str(self.timeout)]
+            argv: list[str | Path] = [*launcher, environment.python, DRIVER, folder, str(self.timeout)]
             argv += ["launched" if launcher else str(ranks), home / SCRIPT, payload.__name__, *arguments]
             ran = environment.run(argv, timeout=self.timeout + GRACE, variables=variables, cwd=home)
             logs = sorted(folder.glob("*.log"), key=lambda log: log.stat().st_mtime_ns)
@@ -158,7 +160,8 @@ class Trial:
 def _read_rank(log: Path) -> Rank:
     result = log.with_suffix(".json")
     report = json.loads(result.read_bytes()) if result.exists() else {}
-    return Rank(report.get("answer"), tuple(report.get("libraries", ())), log.read_bytes().decode(errors="replace"))
+    text = _OUR_FRAME.sub("", log.read_bytes().decode(errors="replace"))
+    return Rank(report.get("answer"), tuple(report.get("libraries", ())), text)
 
 
 def _release(version: str) -> list[int]:

@@ -13,7 +13,6 @@ from stackmend.verify.environment import Environment
 from stackmend.verify.probe import LOG_BREAK, Stage
 from stackmend.verify.probes import all_probes
 from stackmend.verify.run import TIMEOUT as TIMEOUT
-from stackmend.verify.trial import SCRIPT
 from stackmend.verify.user_test import run_test
 
 _KINDS: dict[Stage, Kind] = {"gpu": "gpu-stack", "collectives": "distributed", "training": "distributed"}
@@ -64,6 +63,8 @@ def _cause(log: str, result: ProbeResult, environment: Environment) -> Finding:
         summary=f"The {result.name} probe failed: {result.detail}",
         evidence=(Evidence(0, line),) if not ending and (line := last_error(log)) else (),
     )
+    if cause.guess and kind != "user-code":  # which probe failed says more than the shape of a traceback
+        cause = replace(cause, kind=kind, fixes=())
     if ending:
         known = f" {diagnosed.summary}" if diagnosed and not diagnosed.guess else ""
         cause = replace(cause, summary=f"Python {ending}.{known}", package=package, guess=False)
@@ -76,11 +77,11 @@ def _cause(log: str, result: ProbeResult, environment: Environment) -> Finding:
 
 
 def _diagnosed(log: str, *, is_users: bool) -> Finding | None:
-    """The diagnoser takes a probe's own script for the user's code, and may blame it."""
+    """Only the user's test runs any code of theirs."""
     from stackmend.diagnose import diagnose_text
 
     errors = (finding for finding in diagnose_text(log).findings if finding.severity == "error")
-    return next((item for item in errors if is_users or not (item.kind == "user-code" or SCRIPT in item.summary)), None)
+    return next((item for item in errors if is_users or item.kind != "user-code"), None)
 
 
 def _kind(name: str) -> Kind:
