@@ -71,7 +71,8 @@ def main() -> int:
     seconds = time.process_time() - started
     command = [options.environment / "bin/python", "-c", PEER]
     peer = json.loads(subprocess.run(command, input=json.dumps([*ours]), stdout=subprocess.PIPE, text=True).stdout)
-    different = [path for path, found in ours.items() if found != peer["found"][path]]
+    # Sorted, since a few files write their dependencies as a set.
+    different = [path for path, found in ours.items() if [*map(sorted, found)] != [*map(sorted, peer["found"][path])]]
     for path in different:
         print(f"differs: {path}")
 

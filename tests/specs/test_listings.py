@@ -67,6 +67,11 @@ def test_patching_a_table(patched, sample):
     assert patched(before, ("move-pin", "numpy", "==1.24.0"), ("rewrite", "six", "")) == after
 
 
+def test_a_conda_row_can_give_up_its_build(read, patched, sample):
+    after = read(patched(sample("conda-list.txt"), ("rewrite", "numpy", "numpy==1.23.5")))
+    assert [item.text for item in after.requirements if item.name == "numpy"] == ["numpy=1.23.5=*"]
+
+
 @pytest.mark.parametrize("kind", LOGS)
 def test_a_log_holds_a_spec(read, kind):
     log = f"The job fails on the new cluster.\n{LOGS[kind]}\nTraceback (most recent call last):\nValueError: no 1.0\n"

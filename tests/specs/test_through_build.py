@@ -74,7 +74,8 @@ def test_an_easyconfigs_patch_variable_checksum_and_checks_are_used(index, write
     digest = hashlib.sha256(index.sdist("frame", "1.0", setup=setup).read_bytes()).hexdigest()
     write(
         "fix.patch",
-        "--- a/backend.py\n+++ b/backend.py\n@@ -1,2 +1,3 @@\n import os, sys, zipfile\n+os.environ['WHERE'] = ' here'\n \n",
+        "--- a/backend.py\n+++ b/backend.py\n@@ -1,2 +1,3 @@\n"
+        " import os, sys, zipfile\n+os.environ['WHERE'] = ' here'\n \n",
     )
     steps = f"{EASYCONFIG}patches = ['fix.patch']\npreinstallopts = 'HOW=built '\n"
     check = """sanity_check_commands = ["python -c 'import frame; print(frame.made)' | grep -x '{}'"]\n"""

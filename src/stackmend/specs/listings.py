@@ -13,7 +13,7 @@ from stackmend.specs.pip import requirement as pep508
 from stackmend.specs.source import Source
 
 _PIP_ROW = r"([A-Za-z0-9][\w.-]*)\s+(\d[\w.+!-]*)(?:\s+(?:\d+|\d\S*\s+(?:wheel|sdist)|((?:[/~]|[A-Za-z]:\\).*)))?"
-_CONDA_ROW = r"(\w[\w.-]*)\s+(\w[\w.+!-]*)\s+(<pip>|\w[\w.+]*)(?:\s+\[\w+\])?(?:\s+(\S+))?"  # [features]
+_CONDA_ROW = r"(\w[\w.-]*)\s+(\w[\w.+!-]*)\s+(<pip>|\*|\w[\w.+]*)(?:\s+\[\w+\])?(?:\s+(\S+))?"  # [features]
 _GENERAL_CHANNELS = ("conda-forge", "defaults")
 
 
@@ -85,7 +85,7 @@ def read_table(source: Source, parse_row: Callable[[str], Row | None], format: s
 
 
 class TableEditor(Editor):
-    """A table can lose a row, or pin it to another version."""
+    """A table can lose a row, or pin it to another version or to any build."""
 
     def replace(self, requirement: Requirement, text: str) -> bool:
         assert requirement.origin.span
@@ -94,9 +94,9 @@ class TableEditor(Editor):
             self.comment_out((start, end))
             return True
         pin = re.fullmatch(r"([\w.-]+)==?(\d[\w.+!]*)(?:=(\w+))?", text)
-        if not pin or (requirement.ecosystem == "conda" and not pin[3]):
+        if not pin or (requirement.ecosystem == "conda" and not pin[3] and "==" not in text):
             return False
-        new = [cell for cell in pin.groups() if cell]
+        new = [pin[1], pin[2], pin[3] or "*"] if requirement.ecosystem == "conda" else [pin[1], pin[2]]
         old = re.finditer(r"[^\s|]+", self.source.text[start:end])
         self.splices += [(start + at.start(), start + at.end(), cell) for at, cell in zip(old, new, strict=False)]
         return True
