@@ -37,6 +37,7 @@ OUTCOMES = {
     "a caught exception": ("succeeded", traceback(OOM, "main") + steps(9) + "training finished\n"),
     "an exception at exit": ("succeeded", "Done.\nException ignored in: <f>\n" + traceback("KeyError: 1", "__del__")),
     "a second run that finished": ("succeeded", traceback("KeyError: 1") + LAUNCHER + steps(30) + "Training done\n"),
+    "an error while tidying up": ("succeeded", "Training complete\nslurmstepd: error: cannot remove the cgroup\n"),
     "the last epoch": ("succeeded", "Epoch 2/3 loss 0.4\nEpoch 3/3 loss 0.3\n"),
     "an earlier epoch": ("incomplete", "Epoch 1/3 loss 0.4\nEpoch 2/3 loss 0.3\n"),
     "words that every epoch ends with": ("incomplete", (steps(5) + "checkpoint saved\n") * 3),
@@ -84,8 +85,9 @@ CAUSES = {
     "inside a group": ("  | ExceptionGroup: unhandled errors (1 sub-exception)\n    | ValueError: no rows\n",
                        "user-code", "no rows"),
     "in rich's frame": (
-        "╭─── Traceback (most recent call last) ───╮\n│ /home/me/a.py:3 in main │\n│ ❱ 3 raise OSError('No space left on "
-        "device') │\n╰─────╯\nKeyError: 'lr'\nJob finished\n", "user-code", "KeyError"),
+        "╭─── Traceback (most recent call last) ───╮\n│ /home/me/a.py:3 in main │\n"
+        "│ ❱ 3 raise OSError('No space left on device') │\n╰─────╯\nKeyError: 'lr'\nJob finished\n",
+        "user-code", "KeyError"),
     "in a build script's last words": (
         "error: subprocess-exited-with-error\nThis needs the Frob SDK.\n[end of output]\n"
         "error: metadata-generation-failed\n", "system-dependency", "Frob SDK"),

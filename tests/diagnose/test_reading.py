@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import sys
-import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -84,17 +83,11 @@ def test_a_cause_deep_in_a_long_log_keeps_its_line_number(engine, monkeypatch):
     assert (cause.rule, cause.evidence[0].line) == ("missing-header", 40_005)
 
 
-def test_memory_does_not_grow_with_the_log():
-    def peak(megabytes):
-        stream = io.BytesIO(b"error: cannot reach " * 50_000 * megabytes + b"\n" + LOG.encode())
-        tracemalloc.start()
-        try:
-            assert diagnose_stream(stream, "a.log")[0].findings[0].rule == "missing-header"
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(30) < peak(6) * 1.5
+@pytest.mark.parametrize("repeated", [b"error: cannot reach ", b"ERROR: no such key\n"])
+def test_little_of_a_huge_log_is_kept(repeated):
+    diagnosis, lines = diagnose_stream(io.BytesIO(repeated * 10**6 + b"\n" + LOG.encode()), "a.log")
+    assert diagnosis.findings[0].rule == "missing-header"
+    assert sum(len(line.shown) for line in lines) < 500_000
 
 
 @pytest.mark.parametrize(

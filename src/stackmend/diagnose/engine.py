@@ -19,6 +19,7 @@ from stackmend.model.explanation import Outcome
 from stackmend.model.finding import Finding
 
 _MOST_ERRORS, _MOST_REMARKS, _MOST_SECTIONS = 4, 6, 50
+_WORST_FIRST = ("failed", "incomplete", "succeeded", "unknown")
 _HEADING = r"==> .+ <==$|\(partial\) EasyBuild log for failed build of (?:\S*/)?(?P<build>(?P<name>\S+?)-\d\S*)\.eb"
 
 
@@ -49,7 +50,7 @@ def diagnose_lines(lines: Sequence[Line], options: Options) -> Diagnosis:
     failed = sum(
         any(finding in findings and finding.severity == "error" for finding in part.findings) for part in parts
     )
-    outcome = next(o for o in ("failed", "incomplete", "succeeded", "unknown") if any(p.outcome == o for p in parts))
+    outcome = min((part.outcome for part in parts), key=_WORST_FIRST.index)
     return Diagnosis(outcome, tuple(findings), f"The file holds several logs, with {failed or 'no'} distinct failures.")
 
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from stackmend.diagnose.log import Log
 from stackmend.diagnose.marks import Mark
 from stackmend.diagnose.suspects import CAUSE, ERROR_LINE, HINT, Suspect
-from stackmend.diagnose.wording import FAREWELL, NO_FAREWELL, OPENING, SHRUG
+from stackmend.diagnose.wording import ALL_OVER, FAREWELL, NO_FAREWELL, OPENING, SHRUG
 
 _CLOSING_LINES = 12
 _LONG_RUN = 200  # lines of progress: more than a buffer holds, so they were not written before the error
-_SHORT_RUN = 24
+_SHORT_RUN = 6
+_ANOTHER_RUN = 24  # lines of logging
 
 
 def last_failure(log: Log, suspects: Sequence[Suspect]) -> int | None:
@@ -42,6 +43,9 @@ def _stopped_the_work(log: Log, suspect: Suspect, farewell: int) -> bool:
         return False
     if farewell > suspect.at:
         return not went_on and _is_a_refusal(log, suspect)
+    tidying = suspect.raised.in_worker if suspect.raised else not suspect.match
+    if tidying and re.search(ALL_OVER, log.text_at(farewell)):
+        return False
     return len(log.texts) - suspect.at - 1 <= _longest_aftermath(log, suspect, went_on)
 
 
@@ -76,7 +80,7 @@ def _longest_aftermath(log: Log, suspect: Suspect, went_on: int) -> int:
 def _another_run_follows(log: Log, index: int) -> bool:
     """A program that crashed logs nothing more."""
     logged = (at for at in range(index, min(index + 400, len(log.texts))) if log.is_chatter(at))
-    return not log.is_building(index) and len(list(logged)) > _SHORT_RUN
+    return not log.is_building(index) and len(list(logged)) > _ANOTHER_RUN
 
 
 def closing_words(log: Log) -> int:

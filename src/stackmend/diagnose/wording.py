@@ -15,6 +15,8 @@ FAREWELL = r"""(?ix)(?<!not\ )\b(?:finished|completed?|done|succeeded|success(?:
     |(?:total|elapsed|wall|training)[\ _]?(?:run|clock\ )?time|train_runtime
     |exit(?:ed)?\ (?:with\ )?(?:code|status):?\ 0
     |(?:final|best|test)[\ _](?:\w+\ )?(?:acc|loss|score|result|metric)\w*)\b"""
+# The same, of the whole job and not one of its steps.
+ALL_OVER = r"(?i)\b(?:training|job|run|simulation|evaluation|all)\b.{0,20}\b(?:finished|completed?|done)\b"
 NO_FAREWELL = r"""(?ix)error(?!\w*\W{0,3}\d)|fail|cannot|finished\ with\ status|\.\.\.|\bwill\b|warn
     |\b(?:load(?:ed|ing)|initiali[sz]\w+|init|opened|restor\w+|download\w*|connect\w*|imported|merging)\b"""
 # Something begins, so more was to come.
