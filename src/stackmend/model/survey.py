@@ -15,6 +15,7 @@ class Missing:
     version_exists: bool = False  # so only the build string, or the file, is at fault
     nearest: tuple[str, ...] = ()  # versions that do exist, nearest first
     for_python: bool = False  # the packages of that name depend on Python
+    is_dependency: bool = False  # of another spec
 
     def __str__(self) -> str:
         if not self.name_exists:
@@ -32,6 +33,7 @@ class Conflict:
     name: str
     log: str
     for_python: bool = False
+    is_dependency: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -12,8 +12,10 @@ from stackmend.model.plan import Plan
 from stackmend.model.spec import Requirement, Spec
 from stackmend.model.survey import Conflict, Missing
 from stackmend.repair.facts import Facts
+from stackmend.repair.pythons import LONG_BUILD, cost
 
 _INSTALLERS = ("pip", "setuptools", "wheel")  # conda's Python brings these, so they cannot come from PyPI
+_MANY = 8
 _NOBODY_PINS = {"ca-certificates", "ncurses", "readline", "tk", "xz", "libffi", "vc"}
 
 
@@ -33,13 +35,14 @@ def stand_ins(
         return
     if (isinstance(fault, Conflict) or fault.version_exists) and (edit := any_build(line)):
         yield edit
-    if line.name in _INSTALLERS and is_export(plan.spec):
-        yield Edit("rewrite", line.name, line.name)
     is_unknown = isinstance(fault, Missing) and not fault.name_exists
+    came_along = line.name in _INSTALLERS or (fault.is_dependency and not fault.for_python)
+    if came_along and is_export(plan.spec):
+        yield Edit("rewrite", line.name, "" if is_unknown or line.text == line.name else line.name)
     # PyPI's `nccl` or `samtools` would be a stranger's. Only a version or our own table can vouch for an unknown name.
     same_project = fault.for_python or (is_unknown and (line.version or _is_well_known(line.name, facts)))
     moved = [edit for edit in [from_pypi(line, facts) if same_project else None] if edit]
-    ready = [edit for edit in moved if facts.ready(pypi_name(line.name), plan.python, _on_pypi(line, facts))]
+    ready = [edit for edit in moved if _installs_quickly(line, plan, facts)]
     yield from (*ready, *(Edit("python", value=python) for python in pythons), *moved[len(ready) :])
     if not is_unknown and line.text != line.name:
         nearest = fault.nearest[:1] if isinstance(fault, Missing) else ()
@@ -70,6 +73,26 @@ def from_pypi(line: Requirement, facts: Facts) -> Edit | None:
     if specifier is None or line.name in _INSTALLERS:
         return None
     return Edit("from-pypi", line.name, f"{pypi_name(line.name)}{specifier}")
+
+
+def rest_from_pypi(plan: Plan, facts: Facts) -> list[Edit]:
+    """Once many lines of an export come from PyPI, the rest conflict one after another. So they go together."""
+    if len(plan.edits("from-pypi")) < _MANY or not is_export(plan.spec):
+        return []
+    builds = {line.name: line.build for line in plan.spec.requirements if line.ecosystem == "conda"}
+    lines = {line: "py" in (builds.get(line.name) or "py") for line in plan.conda_requirements if line.version}
+    facts.index.prefetch(pypi_name(line.name) for line, for_python in lines.items() if for_python)
+    edits = (
+        without_debris(line, plan, facts, for_python=for_python)
+        or (for_python and _installs_quickly(line, plan, facts) and from_pypi(line, facts))
+        for line, for_python in lines.items()
+    )
+    return [edit for edit in edits if edit]
+
+
+def _installs_quickly(line: Requirement, plan: Plan, facts: Facts) -> bool:
+    name, specifier = pypi_name(line.name), _on_pypi(line, facts)
+    return specifier is not None and cost(name, facts.matching(name, specifier), plan.python, facts) < LONG_BUILD
 
 
 def _on_pypi(line: Requirement, facts: Facts) -> SpecifierSet | None:

@@ -46,8 +46,8 @@ def ways_on(blamed: Sequence[Attempt], facts: Facts) -> tuple[tuple[str, ...], .
         return ()
     movable = [] if facts.allow_unpin else [case for case in cases if _could_move_a_pin(case)]
     stuck = [case for case in cases if case not in movable]
-    ways = [("--allow-unpin", *_without(stuck if blamed[-1].stage == "check" else []))] if movable else []
-    return tuple(filter(None, (*ways, _without(cases if blamed[-1].stage == "check" else cases[:1]))))
+    ways = [("--allow-unpin", *_without(stuck if blamed[-1].stage in ("check", "solve") else []))] if movable else []
+    return tuple(filter(None, (*ways, _without(cases if blamed[-1].stage in ("check", "solve") else cases[:1]))))
 
 
 def _could_move_a_pin(case: Case) -> bool:

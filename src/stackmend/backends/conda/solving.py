@@ -1,8 +1,9 @@
 """From specs to exact packages, or to all that the channels lack."""
 
 import asyncio
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -105,8 +106,9 @@ async def require(repodata: Repodata, wanted: Sequence[Wanted], *, files_are_los
     by_name: dict[str, list[RepoDataRecord]] = {item.name: [] for item in real}
     for record in await repodata.records(by_name):
         by_name[record.name.normalized].append(record)
+    needed = functools.cache(lambda: needs_of(record for records in by_name.values() for record in records))
     missing = tuple(
-        _missing(item, by_name[item.name])
+        _missing(item, by_name[item.name], needed())
         for item in real
         if (item.address and files_are_lost) or not any(_matches(item.spec, record) for record in by_name[item.name])
     )
@@ -123,7 +125,7 @@ def _matches(spec: MatchSpec, record: RepoDataRecord) -> bool:
     return spec.matches(record) and (not channel or public(record.url).startswith(public(channel.base_url)))
 
 
-def _missing(item: Wanted, records: Sequence[RepoDataRecord]) -> Missing:
+def _missing(item: Wanted, records: Sequence[RepoDataRecord], needed: set[str]) -> Missing:
     any_build = MatchSpec(f"{item.name} {item.spec.version or '*'}")
     versions = [str(version) for version in sorted({record.version for record in records}, reverse=True)]
     asked = numbers((item.spec.version or "").lstrip("=<>~!"))
@@ -137,12 +139,13 @@ def _missing(item: Wanted, records: Sequence[RepoDataRecord]) -> Missing:
         name_exists=bool(records),
         version_exists=any(any_build.matches(record) for record in records),
         nearest=tuple(sorted(versions, key=distance)[:NEAREST]),
-        for_python=are_for_python(records),
+        for_python="python" in needs_of(records),
+        is_dependency=item.name in needed,
     )
 
 
-def are_for_python(records: Sequence[RepoDataRecord]) -> bool:
-    return any(text.partition(" ")[0] == "python" for record in records for text in record.depends)
+def needs_of(records: Iterable[RepoDataRecord]) -> set[str]:
+    return {text.partition(" ")[0] for record in records for text in record.depends}
 
 
 async def solve_records(

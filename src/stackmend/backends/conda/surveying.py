@@ -10,8 +10,8 @@ from stackmend.backends.conda.repodata import Repodata
 from stackmend.backends.conda.site import Site
 from stackmend.backends.conda.solving import (
     Wanted,
-    are_for_python,
     as_packages,
+    needs_of,
     read_wanted,
     repodata_for,
     require,
@@ -35,6 +35,7 @@ async def survey(site: Site, specs: Sequence[str], channels: Sequence[str], targ
     kept: list[Wanted] = []
     solution: list[RepoDataRecord] = []
     conflicts = []
+    needed: set[str] = set()
     parts = [rest] if rest else []
     while parts and (left := deadline - time.monotonic()) > 0:
         part = parts.pop()
@@ -47,8 +48,9 @@ async def survey(site: Site, specs: Sequence[str], channels: Sequence[str], targ
             if len(part) > 1 or time.monotonic() >= deadline:
                 parts += [part[len(part) // 2 :], part[: len(part) // 2]]
             else:
-                for_python = are_for_python(await repodata.records([part[0].name]))
-                conflicts.append(Conflict(part[0].text, part[0].name, error.log, for_python))
+                needed = needed or needs_of(await repodata.records(item.name for item in rest))
+                name, for_python = part[0].name, "python" in needs_of(await repodata.records([part[0].name]))
+                conflicts.append(Conflict(part[0].text, name, error.log, for_python, name in needed))
     packages = tuple(as_packages(solution))
     return Survey(
         missing=missing, dead_channels=dead, conflicts=tuple(conflicts), packages=packages, finished=not parts

@@ -41,7 +41,7 @@ class Solver:
         return self._ours(specs, [SUPPLIER], self._shop.target, self._preferred, blamed=specs)
 
     def for_environment(self, plan: Plan, facts: Facts, *, with_python: bool) -> Solution:
-        """The user's lines come first, so that they are not blamed for what repair adds, nor moved by it for nothing."""
+        """The user's lines come first, so that what repair adds is not blamed on them, and moves little."""
         own, added = _lines(plan, facts)
         python = [f"python {minor_of(plan.python)}.*"] * with_python
         channels, target = _channels(plan, bool(added)), self._target(own)
@@ -112,10 +112,12 @@ class Solver:
         solved: Solution = (),
     ) -> NoReturn:
         from stackmend.backends.conda import CondaError
-        from stackmend.workflows.assembly.unsolved import failures_in, unexplained
+        from stackmend.workflows.assembly.unsolved import failures_in, too_mixed, unexplained
 
         shop, survey = self._shop, Survey(missing=error.missing, dead_channels=error.dead_channels)
         shop.record(error.log)
+        if (solved or not error.missing) and (failure := too_mixed(plan, facts)):
+            raise StageFailed(failure)
         # Mending what an export lacks changes most of its lines, so its conflicts can wait.
         if not (error.missing and is_export(plan.spec)):
             shop.step("looking for every conda line at fault")

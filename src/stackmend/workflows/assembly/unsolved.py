@@ -41,6 +41,17 @@ def failures_in(
     return failures
 
 
+def too_mixed(plan: Plan, facts: Facts) -> Failure | None:
+    finding = Finding(
+        rule="conda-export-mixed",
+        kind="resolve",
+        summary="The channels' builds of the remaining lines do not go with those that come from PyPI.",
+        fixes=("Take them from PyPI too, at the same versions.",),
+    )
+    edits = conda_lines.rest_from_pypi(plan, facts)
+    return _failure(finding, [edits]) if edits else None
+
+
 def unexplained(log: str, plan: Plan, facts: Facts) -> Failure:
     """No one line could be blamed, as when files that are given by address conflict. Any build may still do."""
     edits = (

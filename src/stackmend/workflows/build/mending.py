@@ -41,7 +41,7 @@ class Mender:
         try:
             best, trials = self._search(starts)
         except OutOfTime:
-            furthest = max(self._attempts.history, key=lambda attempt: STAGES.index(attempt.stage), default=None)
+            furthest = max(self._attempts.history, key=_reach, default=None)
             return Outcome(best=furthest, in_time=False)
         finally:
             self._shop.deadline = math.inf
@@ -89,3 +89,7 @@ class Mender:
         for text in news if len(news) <= 6 else [*news[:5], f"and {len(news) - 5} more lines"]:
             listener(Event("failure", text))
         return attempt
+
+
+def _reach(attempt: Attempt) -> tuple[int, int]:
+    return STAGES.index(attempt.stage), -len(attempt.failures)
