@@ -86,3 +86,9 @@ def test_an_easyconfigs_patch_variable_checksum_and_checks_are_used(index, write
     assert build_spec()["verdict"] == "test-failed"
     write("spec", f"{steps}checksums = [{'0' * 64!r}]\n")
     assert build_spec()["verdict"] == "blocked"
+
+
+def test_a_bad_line_of_an_included_file_is_named_once(write, stackmend):
+    write("base.txt", "\n\nnumpy==1..2\n")
+    ran = stackmend("build", write("spec", "six==1.16.0\n-r base.txt\n"))
+    assert (ran.returncode, ran.stderr.partition(" is not")[0]) == (2, "error: base.txt:3: `numpy==1..2`")

@@ -20,7 +20,7 @@ from stackmend.system.redact import redact
 def read_inputs(path: Path, request: BuildRequest) -> Spec:
     spec = select(read_spec(path), extras=request.extras, groups=request.groups)
     if broken := next((finding for finding in spec.findings if finding.severity == "error"), None):
-        raise InputError(broken.summary, spec.path, next((item.line for item in broken.evidence), None))
+        raise InputError(broken.summary)  # it names its own file, which may be an included one
     names = {canonicalize_name(item.name) for item in spec.requirements}
     left_out = set(map(canonicalize_name, request.without))
     if unknown := sorted(left_out - names):
