@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from batch.farm import Farm
 
 LOCAL_SLURM = Path(__file__).parents[2] / "scripts" / "local-slurm"
 
@@ -13,6 +14,12 @@ LOCAL_SLURM = Path(__file__).parents[2] / "scripts" / "local-slurm"
 def require(present, what):
     if not present:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture
+def farm(tmp_path, index):
+    with contextlib.closing(Farm(tmp_path, index)) as made:
+        yield made
 
 
 @contextlib.contextmanager

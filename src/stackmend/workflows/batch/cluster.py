@@ -171,8 +171,8 @@ class _Feeder:
                     items, room = items[count:], room - count
 
     def _free_slots(self) -> int:
-        # Past MaxJobCount, sbatch would sleep and retry for minutes.
-        if (free := self.limits.job_count - slurm.jobs_known()) <= 0:
+        # Slurm refuses the job that would reach MaxJobCount, and sbatch then sleeps and retries for minutes.
+        if (free := self.limits.job_count - 1 - slurm.jobs_known()) <= 0:
             raise slurm.QueueFull(f"MaxJobCount is {self.limits.job_count}")
         return free
 
