@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stackmend.model.errors import InputError
 from stackmend.model.spec import IndexOptions
+from stackmend.system.redact import without_credentials
 
 
 def pip_settings() -> dict[str, str]:
@@ -31,14 +32,17 @@ def site_options(own: IndexOptions) -> IndexOptions:
 
     def joined(key: str, more: tuple[str, ...]) -> tuple[str, ...]:
         listed = settings.get(key, "").replace(",", " ") if key.endswith("binary") else settings.get(key, "")
-        return tuple(dict.fromkeys([*listed.split(), *more]))
+        known = set(map(without_credentials, listed.split()))
+        return tuple(dict.fromkeys([*listed.split(), *(item for item in more if item not in known)]))
 
     def switched_on(key: str) -> bool:
         return settings.get(key, "").lower() in ("1", "true", "yes", "on")
 
-    uv_default = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    site_index = settings.get("index-url") or os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    # A lock names its index without a password, which the site may have.
+    same_index = site_index and without_credentials(site_index).rstrip("/") == (own.index_url or "").rstrip("/")
     return IndexOptions(
-        index_url=own.index_url or settings.get("index-url") or uv_default,
+        index_url=site_index if same_index else own.index_url or site_index,
         extra_index_urls=joined("extra-index-url", own.extra_index_urls),
         find_links=tuple(_as_url(link) for link in joined("find-links", own.find_links) if _may_exist(link)),
         trusted_hosts=joined("trusted-host", own.trusted_hosts),

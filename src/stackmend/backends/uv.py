@@ -25,7 +25,7 @@ _HARMLESS_SETTINGS = re.compile(
 _BLOCKED = re.compile(
     r"Failed to (fetch|download `|write|extract)|error sending request|HTTP status|[Hh]ash mismatch"
     r"|Git operation failed|Network connectivity is disabled|network was disabled|could not be queried"
-    r"|returned a 403|os error (13|28|30|122)"
+    r"|Request failed|response body|returned a 403|os error (13|28|30|122)"
 )
 _ACTIVATION = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME")
 

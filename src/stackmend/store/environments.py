@@ -13,6 +13,7 @@ from pathlib import Path
 
 from stackmend.model.errors import InputError
 from stackmend.model.lock import Lock
+from stackmend.model.report import Event, Listener, ignore
 from stackmend.store.lockfile import render_lock
 from stackmend.system.files import digest_of, write_atomically
 from stackmend.system.locking import held
@@ -48,12 +49,12 @@ class EnvironmentHome:
             raise InputError(cause, self.path)
 
     @contextlib.contextmanager
-    def building(self) -> Iterator[None]:
+    def building(self, listener: Listener = ignore) -> Iterator[None]:
         """One writer at a time. Whatever was not published is cleared away, now or by the next run."""
         self.refuse_foreign()
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder.parent / ".gitignore").write_text("*\n")
-        with held(self.folder / "lock"):
+        with held(self.folder / "lock", lambda: listener(Event("step", f"waiting for another build of {self.path}"))):
             try:
                 yield
             finally:

@@ -2,18 +2,21 @@
 
 import contextlib
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
 @contextlib.contextmanager
-def held(path: Path) -> Iterator[None]:
+def held(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Wait for the lock at `path`. It ends with its holder, however that dies."""
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True)
     lock: filelock.BaseFileLock = filelock.FileLock(path)
     try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        on_wait()
         lock.acquire()
     except NotImplementedError:  # Lustre and NFS may be mounted without flock
         lock = filelock.SoftFileLock(path.with_suffix(".soft"))

@@ -33,12 +33,12 @@ def make(spec: Spec, request: BuildRequest, home: EnvironmentHome, earlier: Lock
     try:
         with open_workshop(spec.index, target, listener, channel_map=request.channel_map) as shop:
             shop.torch = request.torch
-            return _Making(spec, request, home, earlier, shop).report()
+            return Making(spec, request, home, earlier, shop).report()
     except OSError as error:
         return disk_trouble(error)
 
 
-class _Making:
+class Making:
     def __init__(
         self, spec: Spec, request: BuildRequest, home: EnvironmentHome, earlier: Lock | None, shop: Workshop
     ) -> None:
@@ -58,7 +58,7 @@ class _Making:
             all_probes=request.all_probes,
             ranks=request.ranks,
         )
-        self._attempts = Attempts(shop, home, self._facts, proof, site.pythons, site.provided, earlier)
+        self.attempts = Attempts(shop, home, self._facts, proof, site.pythons, site.provided, earlier)
 
     def report(self) -> Report:
         try:
@@ -70,16 +70,16 @@ class _Making:
             findings = tuple(explained(failure, self._shop).finding for failure in error.failures)
             report = Report(verdict="unrepaired", findings=findings, log=self._shop.save_log("unsteady.log"))
         findings = (*report.findings, *self._spec.findings)
-        return replace(report, attempts=tuple(self._attempts.history), findings=findings)
+        return replace(report, attempts=tuple(self.attempts.history), findings=findings)
 
     def _mend(self) -> Report:
         request, facts, shop = self._request, self._facts, self._shop
         plan = first_plan(self._spec, self._site, facts, self._earlier)
         if plan.conda_requirements and not (self._site.asked or plan.python == plan.spec.python):
-            plan = replace(plan, first_python=self._attempts.python_for(plan))
+            plan = replace(plan, first_python=self.attempts.python_for(plan))
         foreseen = cautions_before(plan, shop) if request.package_rules else []
         starts = [carried_over(plan, self._earlier, facts), plan] if self._earlier and request.repair else [plan]
-        outcome = Mender(shop, self._attempts, facts, request).mend(starts)
+        outcome = Mender(shop, self.attempts, facts, request).mend(starts)
         if outcome.best and outcome.draft:
             return self._publish(outcome.best, outcome, foreseen)
         report = self._failure(outcome)
@@ -113,13 +113,13 @@ class _Making:
         cut_short = [] if outcome.in_time or (best and not self._request.repair) else [OUT_OF_TIME]
         if not best:
             return Report(verdict="unrepaired", findings=tuple(cut_short))
-        blamed = to_blame(best, self._attempts.history)
+        blamed = to_blame(best, self.attempts.history)
         verdict = verdict_on(best, self._facts, exhausted=outcome.in_time)
         findings = [failure.finding for attempt in blamed for failure in attempt.failures]
         # A sound environment helps to debug the test, but does not replace one that passed it.
         keep = verdict == "test-failed" and best.lock and not self._home.current()
         if keep and best.lock:
-            self._home.publish(self._attempts.restore(best).prefix, best.lock)
+            self._home.publish(self.attempts.restore(best).prefix, best.lock)
         return Report(
             verdict=verdict,
             env=self._home.path if keep else None,

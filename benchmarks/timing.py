@@ -1,0 +1,34 @@
+"""Timing two things side by side."""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+STACKMEND = Path(sys.executable).with_name("stackmend")
+
+
+def best_of(rounds: int, *jobs: Callable[[], object]) -> list[tuple[float, float]]:
+    """The least wall and CPU seconds of each job. They take turns, after a round that warms the caches."""
+    samples: list[list[tuple[float, float]]] = [[] for _ in jobs]
+    for _ in range(rounds + 1):
+        for job, seen in zip(jobs, samples, strict=True):
+            wall, cpu = time.perf_counter(), cpu_seconds()
+            job()
+            seen.append((time.perf_counter() - wall, cpu_seconds() - cpu))
+    return [(min(wall for wall, _ in seen[1:]), min(cpu for _, cpu in seen[1:])) for seen in samples]
+
+
+def cpu_seconds() -> float:
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def run(*argv: str | Path) -> None:
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def compare(title: str, ours: tuple[float, float], peer: str, theirs: tuple[float, float]) -> None:
+    for clock, one, other in zip(("wall", "CPU"), ours, theirs, strict=True):
+        print(f"{title}, {clock}: {one * 1000:.0f} ms; {peer} {other * 1000:.0f} ms; ratio {one / other:.2f}")

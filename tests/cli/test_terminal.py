@@ -1,0 +1,40 @@
+import contextlib
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from stackmend.cli import main
+
+
+@pytest.mark.parametrize("command", main.COMMANDS)
+def test_help_has_an_example(command):
+    assert re.search(rf"Examples?:\n.* stackmend {command}", CliRunner().invoke(main.stackmend, [command, "-h"]).output)
+
+
+def test_completion(stackmend):
+    asked = {"_STACKMEND_COMPLETE": "bash_complete", "COMP_WORDS": "stackmend build --allow", "COMP_CWORD": "2"}
+    assert stackmend(env=asked).stdout.strip() == "plain,--allow-unpin"
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_a_terminal_gets_live_progress_and_colour(index, tmp_path, no_color, coloured):
+    index.wheel("lib", "1.0")
+    (tmp_path / "requirements.txt").write_text("lib\nos\n")
+    ours, theirs = pty.openpty()
+    variables = {**os.environ, "TERM": "xterm", "NO_COLOR": no_color}
+    command = [sys.executable, "-m", "stackmend", "build"]
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # the other end has closed
+            while block := os.read(ours, 4096):
+                shown += block
+    os.close(ours)
+    assert b"attempt 2: resolving" in shown
+    assert b"\x1b[2K" in shown
+    assert bool(re.search(rb"\x1b\[3\dm", shown)) == coloured

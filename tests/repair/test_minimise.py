@@ -1,0 +1,80 @@
+"""Minimising, against a made-up world in which it is known what works."""
+
+from datetime import date
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from stackmend.model.attempt import Attempt, Failure
+from stackmend.model.change import Change
+from stackmend.model.edit import Edit
+from stackmend.model.index import Release
+from stackmend.model.plan import Plan
+from stackmend.model.spec import Spec
+from stackmend.repair.bounds import bound_at
+from stackmend.repair.facts import Facts
+from stackmend.repair.minimise import improvements
+from stackmend.repair.search import Trials
+
+VERSIONS = [f"{major}.{minor}.{patch}" for major in (1, 2, 3) for minor in range(5) for patch in (0, 1)]
+RELEASES = tuple(
+    Release(version=Version(text), uploaded=date(2000 + number, 1, 1), wheel_tags=frozenset(["py3-none-any"]))
+    for number, text in enumerate(VERSIONS)
+)
+
+
+class SameForAll:
+    def releases(self, name):
+        return RELEASES
+
+
+def minimised(changes, works):
+    def run(plan):
+        return Attempt(plan=plan, failures=() if works(plan) else (Failure(stage="import", headline=""),))
+
+    trials = Trials(run)
+    first = trials(Plan(Spec(path=Path(), format=""), "3.11", tuple(changes)))
+    *_, best = first, *improvements(first, trials, Facts(index=SameForAll(), pythons=("3.11",)))
+    return [change.edit for change in best.plan.changes], len(trials.done)
+
+
+@given(st.lists(st.sets(st.integers(0, 15), max_size=3), min_size=1, max_size=3))
+def test_no_single_change_can_go(enough):
+    """Any one of the sets in `enough` mends it."""
+
+    def works(plan):
+        return any(needed <= {int(edit.package) for edit in plan.identity} for needed in enough)
+
+    edits, _ = minimised([Change(Edit("add", str(number))) for number in range(16)], works)
+    kept = {int(edit.package) for edit in edits}
+    assert kept in enough
+    assert not any(needed < kept for needed in enough)
+
+
+@pytest.mark.parametrize("first_bad", ["1.1", "1.4", "2", "2.1", "2.3", "3", "3.4"])
+def test_a_guessed_bound_is_widened_as_far_as_works(first_bad):
+    def works(plan):
+        newest = max(SpecifierSet("".join(edit.value for edit in plan.identity)).filter(VERSIONS), key=Version)
+        return Version(newest) < Version(first_bad)
+
+    edits, attempts = minimised([Change(Edit("bound", "lib", "<1.1"), failing="3.4.1")], works)
+    assert edits == [Edit("bound", "lib", f"<{first_bad}")]
+    assert attempts <= 8
+
+
+@pytest.mark.parametrize(
+    ("year", "failing", "bound"),
+    [
+        (2002, "3.0.0", "<1.2"),
+        (2008, "3.0.0", "<2"),
+        (1990, "3.0.0", "<1.1"),
+        (2020, "3.0.1", "<3.0.1"),
+        (2025, "3.0.0", None),
+    ],
+)
+def test_a_date_becomes_a_bound_on_a_series(year, failing, bound):
+    assert bound_at(date(year, 6, 1), RELEASES, Version(failing)) == bound
