@@ -2,8 +2,8 @@
 
     python benchmarks/batch.py [--slurm] [--small 50] [--large 500]
 
-Each spec is really built, from an index in a folder. With --slurm they go to a one-node Slurm of the benchmark's own,
-whose limits are far below the size of the batch.
+The specs ask for no package, so that the batch's own cost shows; each still gets its environment, lock and module.
+With --slurm they go to a one-node Slurm of the benchmark's own, whose limits are far below the size of the batch.
 """
 
 import argparse
@@ -19,10 +19,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
-
-from tiny_index import TinyIndex  # noqa: E402
-
 LIMITS = ("MaxArraySize=40", "MaxJobCount=120", "MinJobAge=2")
 
 
@@ -48,7 +44,7 @@ def timed_batch(folder: Path, count: int, options: list[str]) -> tuple[float, fl
     folder.mkdir()
     specs = [f"{number}.txt" for number in range(count)]
     for name in specs:
-        (folder / name).write_text("tiny\n")
+        (folder / name).touch()
     command = [sys.executable, "-m", "stackmend", "batch", *specs, "--json", *options]
     clock, cpu = time.monotonic(), cpu_seconds()
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True)
@@ -67,11 +63,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="batch-") as name, contextlib.ExitStack() as stack:
         scratch = Path(name)
-        index = TinyIndex(scratch / "index")
-        index.wheel("tiny", "1.0")
-        for variable in [variable for variable in os.environ if variable.startswith(("PIP_", "UV_", "PYTHON"))]:
-            del os.environ[variable]
-        os.environ.update(index.variables(), STACKMEND_CACHE_DIR=str(scratch / "cache"))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["STACKMEND_CACHE_DIR"] = str(scratch / "cache")
         if arguments.slurm:
             stack.enter_context(own_slurm(scratch / "slurm"))
         options = ["--slurm"] if arguments.slurm else ["--jobs=2"]

@@ -27,7 +27,7 @@ def test_a_mixed_batch_resumes_after_kill_9_and_says_what_broke(farm, in_module_
 
     report = Path(farm.report["report"]).read_text()
     assert "Build succeeded for 4 out of 8" in report
-    assert "changed: add lib<2" in report
+    assert r"changed: add lib\<2" in report
     assert [line for line in report.splitlines() if line.startswith(">") and line.endswith("no licence server")]
     assert [line for line in report.splitlines() if line.startswith(">") and line.endswith("lib==9")]
     script = 'module use "$1"; module load stackmend/drifted; python -c "import app, lib; print(lib.version)"'

@@ -2,12 +2,13 @@
 
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from stackmend.cli.slurm import slurm_options
 from stackmend.model.batch import Batch, Resources
+from stackmend.model.request import TorchWish
 
 if TYPE_CHECKING:
     from stackmend.store.runs import RunFolder
@@ -40,6 +41,14 @@ Examples:
 @click.option("--upgrade", is_flag=True, help="As for `build`: ignore the locked versions.")
 @click.option("--without", metavar="NAME", multiple=True, help="As for `build`: leave this package out.")
 @click.option("--provided", metavar="NAME", multiple=True, help="As for `build`: the site supplies this package.")
+@click.option("--all-probes", is_flag=True, help="As for `build`: run every probe, not only the quick ones.")
+@click.option("--torch", type=click.Choice(get_args(TorchWish)), help="As for `build`: which build of torch.")
+@click.option(
+    "--target",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="As for `build`: where the environments must run.",
+)
 @slurm_options
 @click.option("--detach", is_flag=True, help="With --slurm: submit and return. Slurm finishes the batch.")
 @click.option("--status", is_flag=True, help="Show where the batch in --out stands, and refresh its reports.")

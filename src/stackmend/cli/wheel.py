@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from stackmend.cli.target_options import channel_map_option
 from stackmend.model.wheelhouse import DEFAULT_WHEELHOUSE, LIGHT_BYTES, WheelRequest
 from stackmend.report.progress import showing_progress
 from stackmend.report.terminal import show
@@ -28,6 +29,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--provided", multiple=True, metavar="NAME", help="Build and test with the site's copy of this package.")
 @click.option("--budget", type=click.FloatRange(0), metavar="SECONDS", help="Give up on each wheel after this long.")
 @click.option("--with-python", is_flag=True, help="With --lock: add conda-forge's Python, for machines that lack it.")
+@channel_map_option
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 def command(
     requirements: tuple[str, ...], lock: Path | None, wheelhouse: Path, with_python: bool, json: bool, **options: Any
@@ -44,12 +46,12 @@ def command(
     request = WheelRequest(**options)
     if bool(requirements) == bool(lock):
         raise click.UsageError("give either requirements or --lock")
-    if lock and request != WheelRequest():
+    if lock and request != WheelRequest(channel_map=request.channel_map):
         raise click.UsageError("a lock settles the Python and the packages: give those options to `stackmend build`")
     if with_python and not lock:
         raise click.UsageError("--with-python needs --lock")
     root = wheelhouse.absolute()
-    return _gather(lock, root, with_python, json) if lock else _build(requirements, root, request, json)
+    return _gather(lock, root, request, with_python, json) if lock else _build(requirements, root, request, json)
 
 
 def _build(requirements: tuple[str, ...], root: Path, request: WheelRequest, json: bool) -> int:
@@ -63,11 +65,11 @@ def _build(requirements: tuple[str, ...], root: Path, request: WheelRequest, jso
     return 0 if all(result.report.works for result in results) else 1
 
 
-def _gather(lock: Path, root: Path, with_python: bool, json: bool) -> int:
+def _gather(lock: Path, root: Path, request: WheelRequest, with_python: bool, json: bool) -> int:
     from stackmend.report.wheel import gathered_document, gathered_lines
     from stackmend.workflows.wheel.gathering import gather
 
     with showing_progress() as listener:
-        gathered = gather(lock, root, with_python=with_python, listener=listener)
+        gathered = gather(lock, root, with_python=with_python, channel_map=request.channel_map, listener=listener)
     show([gathered_document(gathered, root)] if json else gathered_lines(gathered, lock, root))
     return 0 if gathered.report.works else 1

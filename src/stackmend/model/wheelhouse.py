@@ -1,6 +1,7 @@
 """What a wheelhouse holds, and what `stackmend wheel` has to say."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stackmend.model.change import Change
@@ -22,6 +23,7 @@ class WheelRequest:
     test: str | None = None
     provided: tuple[str, ...] = ()
     budget: float | None = None
+    channel_map: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -3,8 +3,10 @@ const builds = [...document.querySelectorAll(".build")];
 
 function applyFilter() {
   const wanted = filter.value.trim().toLowerCase();
+  const isGroup = builds.some((build) => build.classList[1] === wanted); // "repaired" is not to find "unrepaired"
   for (const build of builds) {
-    build.hidden = !`${build.classList[1]} ${build.firstElementChild.textContent}`.toLowerCase().includes(wanted);
+    const text = build.firstElementChild.textContent.toLowerCase();
+    build.hidden = isGroup ? build.classList[1] !== wanted : !text.includes(wanted);
   }
   document.getElementById("no-match").hidden = builds.some((build) => !build.hidden);
 }

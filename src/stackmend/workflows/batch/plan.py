@@ -27,6 +27,7 @@ def plan(labels: Sequence[str], options: Sequence[str], names: Mapping[str, Path
         listed.setdefault(_identity(Path(label)), label)
     name_of = _name_all(list(listed), names)
     lasting = [option for option in options if not option.startswith(_PASSING_OPTIONS)]
+    lasting += [sha256_of(Path(option.partition("=")[2])) for option in options if option.startswith("--target=")]
     items: dict[Path, Item] = {}
     reads: dict[Path, list[Path]] = {path: [] for path in listed}
     listed_as = {path: path for path in listed}
@@ -35,7 +36,7 @@ def plan(labels: Sequence[str], options: Sequence[str], names: Mapping[str, Path
         try:
             spec = read_spec(path)
         except (InputError, OSError) as error:
-            items[path] = replace(item, unreadable=unreadable(str(error)))
+            items[path] = replace(item, unreadable=unreadable(str(error).replace(str(path), label, 1)))
             continue
         notes = tuple(replace(finding, remedies=()) for finding in spec.findings)
         items[path] = replace(item, fingerprint=_fingerprint(spec, lasting), notes=notes)

@@ -1,6 +1,7 @@
 """Putting all that a lock needs in a wheelhouse, and showing that nothing is missing."""
 
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -26,12 +27,14 @@ from stackmend.workflows.wheel.fetching import fetch_conda, fetch_wheel
 DOWNLOADS_AT_ONCE = 6
 
 
-def gather(lock_path: Path, root: Path, *, with_python: bool, listener: Listener) -> Gathered:
+def gather(
+    lock_path: Path, root: Path, *, with_python: bool, channel_map: Mapping[str, str], listener: Listener
+) -> Gathered:
     started, lock = time.monotonic(), read_lock(lock_path)
     refuse_other_platform(lock, lock_path)
     house = Wheelhouse(root, create=True)
     try:
-        with open_workshop(lock.index, detect_target(quick=True), listener) as shop:
+        with open_workshop(lock.index, detect_target(quick=True), listener, channel_map=channel_map) as shop:
             report = _filled(lock, house, shop, with_python) or _trial(lock, lock_path, house, shop)
     except OSError as error:
         report = disk_trouble(error)

@@ -50,7 +50,7 @@ def build_wheels(texts: Sequence[str], root: Path, request: WheelRequest, listen
         job = Job(text=text, spec=specs[text], python=python, site=site, request=request)
         listener(Event("attempt", f"{text} for Python {python}"))
         try:
-            with open_workshop(job.spec.index, target, listener) as shop:
+            with open_workshop(job.spec.index, target, listener, channel_map=request.channel_map) as shop:
                 result = _wheel(job, house, shop)
         except OSError as error:
             result = job.result(disk_trouble(error))
