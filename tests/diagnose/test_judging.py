@@ -38,6 +38,8 @@ OUTCOMES = {
     "an exception at exit": ("succeeded", "Done.\nException ignored in: <f>\n" + traceback("KeyError: 1", "__del__")),
     "a second run that finished": ("succeeded", traceback("KeyError: 1") + LAUNCHER + steps(30) + "Training done\n"),
     "an error while tidying up": ("succeeded", "Training complete\nslurmstepd: error: cannot remove the cgroup\n"),
+    "a restart": ("succeeded", "Training complete\n" + traceback("OSError: 1") + "failed (exitcode: 1) local_rank: 1\n"
+                  + steps(8) + "Training complete\n"),
     "the last epoch": ("succeeded", "Epoch 2/3 loss 0.4\nEpoch 3/3 loss 0.3\n"),
     "an earlier epoch": ("incomplete", "Epoch 1/3 loss 0.4\nEpoch 2/3 loss 0.3\n"),
     "words that every epoch ends with": ("incomplete", (steps(5) + "checkpoint saved\n") * 3),
@@ -52,6 +54,7 @@ OUTCOMES = {
     "output flushed after the traceback": ("failed", traceback("KeyError: 1") + steps(40)),
     "a script that says done regardless": ("failed", "job.sh: line 4: 81 Segmentation fault  ./solve\nJob finished\n"),
     "a refusal before the same": ("failed", "ERROR: Invalid requirement: 'a b'\nJob finished\n"),
+    "a line that CI flags": ("failed", "##[error]Version 3.1 was not found\nCleaning up orphan processes\n"),
     "hydra": ("failed", "Error executing job with overrides: []\n" + traceback("KeyError: 1", "main") + "done\n"),
 }  # fmt: skip
 

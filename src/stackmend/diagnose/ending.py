@@ -85,6 +85,8 @@ def _nothing_left_to_do(log: Log) -> str:
     last = closing[-1] if closing else ""
     if last.startswith("Requirement already satisfied"):
         return "Everything was installed already."
+    if last == "done" and any(text.startswith("Executing transaction") for text in log.texts[-30:]):
+        return "conda finished its transaction."
     if re.match(r"[\w.-]+==\S+$|# via|#  ", last) and re.search(r"(?m)^Resolved \d+ packages? in ", log.whole):
         return "The requirements were resolved."
     if re.match(r"-- (?:Build files have been written|Installing:)|\S*make(?:\[1\])?: Leaving dir|Found ninja", last):

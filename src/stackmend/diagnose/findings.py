@@ -106,10 +106,13 @@ def _rest_of_message(log: Log, suspect: Suspect) -> list[int]:
     following = range(suspect.at + 1, min(suspect.at + 8, len(log.texts)))
     if causes := list(takewhile(lambda at: re.search(r"(?:cause|Caused by): |[├╰]─▶", log.lines[at].shown), following)):
         return causes[-1:]  # uv and cargo end their chain with the root
+    if log.texts[suspect.at].endswith("Graph execution error:"):  # TensorFlow says what, after a second traceback
+        return [index - 1 for index in log.holding("[[{{node ") if index > suspect.at + 1][:1]
     if log.texts[suspect.at].endswith((":", ",")):
         return log.continuation(suspect.at)
     goes_on = suspect.raised.end > suspect.at if suspect.raised else suspect.weight <= ERROR_LINE
-    return log.continuation(suspect.at)[:1] if goes_on and not suspect.match else []
+    adjacent = suspect.at + 1 in log.continuation(suspect.at) and not log.progress_between(suspect.at, suspect.at + 2)
+    return [suspect.at + 1] if goes_on and adjacent and not suspect.match else []
 
 
 def _rank_of(log: Log, index: int) -> str:

@@ -19,6 +19,7 @@ _PREFIX = re.compile(
     | \[(?:rank|default)(?P<torch>\d+)\]: | \[(?:\d+,)?(?P<mpi>\d+)\]\ ?<std\w+>: | (?P<task>\d{1,4}):(?=\ |$)
     | \(\w+\ pid=\d+[^)]{0,40}\) | [\w.-]+[-_]\d+\ +\| | (?:node|gpu|worker|nid)[\w-]*\d:(?=\ )
     | remote: | Step\ \#\d+(?:\ -\ "[^"]*")?: | \#\#\[\w+\] | DEBUG(?:\ util\.py:\d+)?: | \[pipenv[\w.]+\]:
+    | ERROR\ \d\d-\d\d\ [\d:]{8}\ \[?\w+\.py:\d+\]                                   # vLLM
     | (?P<pytest>E(?=\ \ |\ [\w.]+(?:Error|Exception)|\ assert\ |$))
     | [×│├╰└][─▶>]* | \|(?=\ |$) | cause: | >>\ +\d+(?=\ ) | >(?=\ \S)
     | (?:pip3?|python3?|py|uv|conda|poetry)(?:\.exe)?\ :(?=\ )                      # PowerShell

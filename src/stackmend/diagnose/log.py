@@ -8,7 +8,7 @@ from itertools import accumulate, takewhile
 
 from stackmend.diagnose.context import Context
 from stackmend.diagnose.lines import Line
-from stackmend.diagnose.marks import MARKS_BY_PHRASE, Mark
+from stackmend.diagnose.marks import CI_ERROR, MARKS_BY_PHRASE, Mark
 from stackmend.diagnose.matching import compiled
 from stackmend.diagnose.tracebacks import Tracebacks
 from stackmend.diagnose.wording import CHATTER, PROGRESS
@@ -51,6 +51,8 @@ class Log:
                 for mark, pattern in patterns:
                     if index not in self.tracebacks.quoted and compiled(pattern).search(self.texts[index]):
                         marks.setdefault(index, mark)
+        for index in (index for index, line in enumerate(self.lines) if CI_ERROR in line.shown):
+            marks.setdefault(index, Mark.FAILED)
         return {index: marks[index] for index in sorted(marks) if not self._is_preliminary(index, marks[index])}
 
     def _is_preliminary(self, index: int, mark: Mark) -> bool:

@@ -138,6 +138,7 @@ _PATTERNS = {
         r"^The command .* (?:failed and )?exited with [1-9]",
     ),
 }
+CI_ERROR = "##[error]"  # how GitHub Actions and Azure Pipelines flag the line that fails a step
 MARKS_BY_PHRASE: dict[str, list[tuple[Mark, str]]] = {}
 for _mark, _patterns in _PATTERNS.items():
     for _pattern in _patterns:

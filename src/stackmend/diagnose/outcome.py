@@ -94,7 +94,8 @@ def closing_words(log: Log) -> int:
             break
         if index in tracebacks.quoted or ((raised := tracebacks.owner.get(index)) and raised.index == index):
             continue
-        if re.search(FAREWELL, text) and not re.search(NO_FAREWELL, text) and not log.recurs(index):
+        said = re.search(FAREWELL, text) and not re.search(NO_FAREWELL, text)
+        if said and (not log.recurs(index) or (re.search(ALL_OVER, text) and not re.search("(?i)epoch|step", text))):
             return index
         if re.search(OPENING, text) and not text.endswith(":"):
             break

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stackmend.diagnose.log import Log
-from stackmend.diagnose.marks import Mark
+from stackmend.diagnose.marks import CI_ERROR, Mark
 from stackmend.diagnose.matching import Match, compiled, match_rule
 from stackmend.diagnose.tracebacks import Raised
 from stackmend.diagnose.wording import ALARM, ALARM_WORDS, COMPLAINING, NO_ALARM, WRAPPING
@@ -17,7 +17,7 @@ ERROR_LINE, LAST_WORDS, COMPLAINT, ASIDE, WRAPPER = 36, 30, 22, 11, 10
 _BY_ROLE = {"cause": CAUSE, "general": GENERAL, "hint": HINT, "symptom": SYMPTOM}
 _ENDS = 25  # a phrase is tried on this many of its first lines, and of its last
 _END_OF_OUTPUT = ("[end of output]", "error: subprocess-exited", "hint: Build failures", "hint: This usually", "-" * 40)
-_SENTENCE = r"(?!hint: |note: |http).*[a-z]{2}"
+_SENTENCE = r"(?!hint: |note: |http|\().*[a-z]{2}"
 _STATUS = r": (?:started|finished with status|still running)|^Running command |^(?:exit code|cwd): |^\[std"
 
 
@@ -118,8 +118,9 @@ def _alarms(log: Log) -> Iterator[Suspect]:
     for index in sorted({index for word in ALARM_WORDS for index in log.holding(word)[-100:]} | log.marks.keys()):
         text = log.texts[index][:400]
         if index in log.marks:
+            flagged = log.marks[index] is Mark.FAILED and CI_ERROR in log.lines[index].shown
             if log.marks[index] is not Mark.SUCCEEDED:
-                yield Suspect(index, WRAPPER)
+                yield Suspect(index, ERROR_LINE if flagged else WRAPPER)
         elif (plain := compiled(ALARM).search(text)) or compiled(COMPLAINING).search(text):
             if log.is_excused(index) or re.search(NO_ALARM, text):
                 continue
