@@ -1,9 +1,13 @@
 import functools
 import json
+import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from stackmend.model.plan import minor_of
+from stackmend.system.pythons import find_pythons
 
 
 @pytest.fixture
@@ -19,6 +23,13 @@ def wheel(stackmend):
         return report
 
     return run
+
+
+@pytest.fixture
+def other_python():
+    here = "{}.{}".format(*sys.version_info)
+    others = [version for python in find_pythons() if (version := minor_of(python.version)) not in (here, "3.6")]
+    return others[0] if others else pytest.skip("needs a second Python")
 
 
 @pytest.fixture

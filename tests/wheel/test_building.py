@@ -7,20 +7,12 @@ from pathlib import Path
 import pytest
 from tiny_index import source_files
 
-from stackmend.model.plan import minor_of
 from stackmend.model.report import ignore
 from stackmend.model.wheelhouse import WheelRequest
-from stackmend.system.pythons import find_pythons
 from stackmend.workflows.wheel import install_test
 from stackmend.workflows.wheel.requirements import build_wheels
 
 HERE = "{}.{}".format(*sys.version_info)
-
-
-@pytest.fixture
-def other_python():
-    others = [version for python in find_pythons() if (version := minor_of(python.version)) not in (HERE, "3.6")]
-    return others[0] if others else pytest.skip("needs a second Python")
 
 
 def statuses(build):

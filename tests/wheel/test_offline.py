@@ -10,10 +10,11 @@ from tiny_index import source_files
 
 NO_NETWORK = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 # Compiled against a library that this machine lacks, and loaded when the package is imported.
+# Its RUNPATH, like that of pyenv's extensions, hides the interpreter's own search path from it.
 SOUND_BUILD = """
 import subprocess
 open("sound.c", "w").write("#include <sndfile.h>\\nconst char *name(void) { return sf_version_string(); }")
-subprocess.run("cc -shared -fPIC sound.c -o sound.so -lsndfile", shell=True, check=True)
+subprocess.run("cc -shared -fPIC sound.c -o sound.so -lsndfile -Wl,--enable-new-dtags,-rpath,/nowhere", shell=True, check=True)
 files["sound/sound.so"] = open("sound.so", "rb").read()
 """
 SOUND = """
@@ -141,14 +142,24 @@ def test_an_editable_wheel_serves_sync_but_is_not_listed(index, build, wheel, sy
 
 
 @pytest.mark.online
-def test_a_source_build_with_a_conda_library_comes_back_offline(online_index, build, wheel, sync_offline, tmp_path):
+def test_a_source_build_with_a_conda_library_comes_back_offline(
+    online_index, build, wheel, sync_offline, other_python, tmp_path
+):
     online_index.sdist("sound", "1.0", SOUND, setup=SOUND_BUILD, static_metadata=True)
-    report = build("sound==1.0\n")
+    report = build("sound==1.0\n", "--python", other_python)
     if report["verdict"] == "verified":
         pytest.skip("this machine has libsndfile")
     assert "supply libsndfile from conda-forge" in report["summaries"]
-    assert any(item.startswith("libsndfile=") for item in wheel("--lock", "stackmend.lock")["conda"])
+    assert any(item.startswith("libsndfile=") for item in wheel("--lock", "stackmend.lock", "--with-python")["conda"])
     for gone in ("index", ".stackmend"):
         shutil.rmtree(tmp_path / gone)
     assert sync_offline()["verdict"] == "verified"
     assert "libsndfile-1." in python_says(tmp_path / "again", "import sound; print(sound.name())")
+
+    (tmp_path / "again").unlink()
+    (tmp_path / "bare").mkdir()
+    for tool in ("sh", "bash", "env", "unshare"):
+        (tmp_path / "bare" / tool).symlink_to(shutil.which(tool))
+    no_python = dict.fromkeys(("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"), str(tmp_path / "bare"))
+    assert sync_offline(**no_python)["verdict"] == "verified"
+    assert python_says(tmp_path / "again", "import sound, sys; print(sys.base_prefix)").startswith(str(tmp_path))

@@ -42,15 +42,23 @@ hash -r 2>/dev/null || true
 
 
 def write_activation(
-    generation: Path, variables: Sequence[str], conda_prefix: Path | None = None, hooks: tuple[str, str] = ("", "")
+    generation: Path,
+    variables: Sequence[str],
+    conda_prefix: Path | None = None,
+    hooks: tuple[str, str] = ("", ""),
+    *,
+    with_libraries: bool = False,
 ) -> None:
     """`conda_prefix` is the generation itself, or a folder of libraries that were supplied to a venv.
 
     `hooks` are the lines that activate and deactivate it.
     """
     front = {"PATH": [generation / "bin"]}
-    if conda_prefix and conda_prefix != generation:
-        front = {"PATH": [generation / "bin", conda_prefix / "bin"], "LD_LIBRARY_PATH": [conda_prefix / "lib"]}
+    if conda_prefix and (with_libraries or conda_prefix != generation):
+        front = {
+            "PATH": [*dict.fromkeys([generation / "bin", conda_prefix / "bin"])],
+            "LD_LIBRARY_PATH": [conda_prefix / "lib"],
+        }
     lines = ["unset PYTHONHOME"]
     for name, folders in front.items():
         lines.append(f'export {name}={shlex.quote(":".join(map(str, folders)))}"${{{name}:+:${name}}}"')

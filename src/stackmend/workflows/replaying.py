@@ -88,6 +88,8 @@ def furnished_draft(lock: Lock, prefix: Path, shop: Workshop, house: Wheelhouse 
     if not python and not lock.conda_prefix:  # this machine lacks the Python that the other had
         conda = (house.conda_python(lock) if house else ()) or with_conda_python(lock, shop)
     draft = Draft(shop, prefix, python.path if python and not lock.conda_prefix else None)
+    # A wheel that was built for a venv does not find its libraries through conda's Python.
+    draft.with_libraries = bool(lock.conda) and not lock.conda_prefix
     draft.furnish(conda, provided, lock.variables, conda_archives(conda, house, shop.scratch) if house else None)
     return draft
 

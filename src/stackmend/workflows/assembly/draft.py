@@ -30,6 +30,7 @@ class Draft:
         self.variables: tuple[str, ...] = ()
         self.installed: dict[str, Package] = {}  # from PyPI, with the wheel that each came from
         self.given: dict[str, Distribution] = {}  # by conda or the site, and never replaced
+        self.with_libraries = False  # a conda prefix puts its libraries on the loader's path, as a venv always does
         self.sound = True  # false once a step was cut short, when what is on disk is not known
         self._shop = shop
         self._environment: Environment | None = None
@@ -57,7 +58,9 @@ class Draft:
             from stackmend.backends.conda import activation_script, deactivation_script
 
             hooks = activation_script(self.conda_prefix), deactivation_script(self.conda_prefix)
-        write_activation(self.prefix, variables, self.conda_prefix if conda else None, hooks)
+        write_activation(
+            self.prefix, variables, self.conda_prefix if conda else None, hooks, with_libraries=self.with_libraries
+        )
         self.variables, self._environment = variables, None
 
     def install(self, packages: Sequence[Package], files: Mapping[str, Path]) -> None:
