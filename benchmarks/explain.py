@@ -1,6 +1,6 @@
 """The speed and memory of `stackmend explain`, beside grep and a bare Python start in the same run.
 
-Usage: python benchmarks/explain.py [small] [large] [memory]
+Usage: python benchmarks/explain.py [small] [large] [memory] [hostile]
 
 Times are the least CPU time of several runs, with the two sides taking turns. The logs are made up here, and each
 must be explained rightly for its figure to count.
@@ -9,11 +9,16 @@ must be explained rightly for its figure to count.
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
-from itertools import chain, islice, repeat
+import time
+from itertools import chain, islice, product, repeat, zip_longest
 from pathlib import Path
+
+from stackmend.diagnose.lines import LONGEST
+from stackmend.knowledge.rulebook import load_rules
 
 STACKMEND = str(Path(sys.executable).with_name("stackmend"))
 GREP = ["grep", "-icE", "error|fail|fatal|exception|killed|cannot|not found"]
@@ -97,8 +102,22 @@ def memory(_):
         print(f"{name}: {megabytes:.0f} MB at most, in {seconds:.1f} s")
 
 
+def hostile(_):
+    """Each pattern on lines made to make it backtrack, as long as any that it is given."""
+    worst = (0.0, "")
+    for rule in load_rules().values():
+        for pattern, phrase in zip_longest((*rule.pattern, *rule.near, *rule.details, *rule.unless), rule.phrases):
+            search = re.compile(pattern).search
+            for filler, start in product(("a", "1", "a ", "a.1-", "/a'"), ("", phrase or "")):
+                for line in (start + filler * LONGEST, (start + filler) * LONGEST):
+                    began = time.process_time()
+                    search(line[:LONGEST])
+                    worst = max(worst, (time.process_time() - began, rule.id))
+    print(f"The slowest pattern on a hostile line: {worst[0] * 1000:.0f} ms, in {worst[1]}")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (small, large, memory):
+        for part in (small, large, memory, hostile):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(Path(scratch))

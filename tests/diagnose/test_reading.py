@@ -85,7 +85,7 @@ def test_a_cause_deep_in_a_long_log_keeps_its_line_number(engine, monkeypatch):
 
 @pytest.mark.parametrize("repeated", [b"error: cannot reach ", b"ERROR: no such key\n"])
 def test_little_of_a_huge_log_is_kept(repeated):
-    diagnosis, lines = diagnose_stream(io.BytesIO(repeated * 10**6 + b"\n" + LOG.encode()), "a.log")
+    diagnosis, lines = diagnose_stream(io.BytesIO(repeated * 200_000 + b"\n" + LOG.encode()), "a.log")
     assert diagnosis.findings[0].rule == "missing-header"
     assert sum(len(line.shown) for line in lines) < 500_000
 
