@@ -56,3 +56,8 @@ def test_an_ordinary_log_loads_nothing_heavy(stackmend):
     imports = stackmend("explain", "-", input=FAILED, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "stackmend.diagnose.engine" in imports
     assert not any(f" {name}\n" in imports for name in ("stackmend.checks", "hyperscan", "packaging", "rich"))
+
+
+def test_a_freeze_is_not_held_to_the_python_that_explains_it(stackmend):
+    done = stackmend("explain", "-", "--json", input="six==1.16.0\ntorch==1.10.0\ntorchvision==0.11.1\n")
+    assert json.loads(done.stdout)["logs"][0]["findings"] == []

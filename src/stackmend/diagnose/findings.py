@@ -28,7 +28,9 @@ def finding_for(log: Log, suspect: Suspect, others: Sequence[Suspect]) -> Findin
     more = evidence(log, _related(log, suspect, others))
     shown = tuple({item.text.strip(): item for item in reversed(finding.evidence + more)}.values())
     ordered = sorted(shown, key=(finding.evidence + more).index)
-    summary = " ".join(filter(None, (finding.summary, _ranks(log, suspect, others), _docker_step(log, suspect))))
+    ranks = _ranks(log, suspect, others)
+    ranks = "" if finding.summary.startswith("Rank ") and ranks.endswith("failed first.") else ranks
+    summary = " ".join(filter(None, (finding.summary, ranks, _docker_step(log, suspect))))
     return replace(finding, summary=summary, evidence=tuple(ordered[:_MOST_EVIDENCE]))
 
 

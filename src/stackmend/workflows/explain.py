@@ -76,7 +76,8 @@ def _listed_trouble(lines: Sequence[Line], name: str) -> list[Finding]:
     from stackmend.specs import packages_in_log
 
     spec = packages_in_log(text, Path(name))
-    findings = (finding for finding in run_checks(spec, Target()) if finding.severity != "note") if spec else ()
+    # They are installed already, so whether they can be had for our Python is beside the point.
+    findings = [f for f in run_checks(spec, Target()) if f.severity != "note" and f.kind != "resolve"] if spec else []
     return [replace(finding, severity="warning", evidence=_as_in_the_log(finding, lines)) for finding in findings]
 
 
