@@ -75,9 +75,12 @@ def _listed_trouble(lines: Sequence[Line], name: str) -> list[Finding]:
     from stackmend.model.target import Target
     from stackmend.specs import packages_in_log
 
-    spec = packages_in_log(text, Path(name))
-    # They are installed already, so whether they can be had for our Python is beside the point.
-    findings = [f for f in run_checks(spec, Target()) if f.severity != "note" and f.kind != "resolve"] if spec else []
+    if not (spec := packages_in_log(text, Path(name))):
+        return []
+    # These are installed already, so what a resolver would pick or refuse is beside the point.
+    findings = [f for f in run_checks(spec, Target()) if f.severity != "note" and f.kind != "resolve"]
+    if not any(requirement.name == "numpy" for requirement in spec.requirements):
+        findings = [finding for finding in findings if finding.rule != "numpy2-old-wheel"]
     return [replace(finding, severity="warning", evidence=_as_in_the_log(finding, lines)) for finding in findings]
 
 
