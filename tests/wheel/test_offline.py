@@ -14,7 +14,7 @@ NO_NETWORK = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-us
 SOUND_BUILD = """
 import subprocess
 open("sound.c", "w").write("#include <sndfile.h>\\nconst char *name(void) { return sf_version_string(); }")
-subprocess.run("cc -shared -fPIC sound.c -o sound.so -lsndfile -Wl,--enable-new-dtags,-rpath,/nowhere", shell=True, check=True)
+subprocess.check_call("cc -shared -fPIC sound.c -o sound.so -lsndfile -Wl,--enable-new-dtags,-rpath,/x", shell=True)
 files["sound/sound.so"] = open("sound.so", "rb").read()
 """
 SOUND = """
@@ -158,7 +158,7 @@ def test_a_source_build_with_a_conda_library_comes_back_offline(
 
     (tmp_path / "again").unlink()
     (tmp_path / "bare").mkdir()
-    for tool in ("sh", "bash", "env", "unshare"):
+    for tool in ("sh", "bash", "env", "unshare", "cat", "grep"):
         (tmp_path / "bare" / tool).symlink_to(shutil.which(tool))
     no_python = dict.fromkeys(("PATH", "PYENV_ROOT", "UV_PYTHON_INSTALL_DIR"), str(tmp_path / "bare"))
     assert sync_offline(**no_python)["verdict"] == "verified"

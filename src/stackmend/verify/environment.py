@@ -20,7 +20,7 @@ PAYLOADS = Path(__file__).with_name("payloads")
 _DESCRIBE = """
 prefix=$1 payload=$2 result=$3
 set --
-if [ -f "$prefix/pyvenv.cfg" ] || [ -f "$prefix/stackmend.lock" ]; then
+if [ -f "$prefix/pyvenv.cfg" ] || grep -qs STACKMEND_PROBING "$prefix/bin/activate"; then
     [ -f "$prefix/bin/activate" ] && STACKMEND_PROBING=1 . "$prefix/bin/activate"
 else
     export CONDA_PREFIX="$prefix" PATH="$prefix/bin:$PATH"
