@@ -17,7 +17,7 @@ from stackmend.system.host import detect_target
 from stackmend.system.pythons import find_pythons, matching
 from stackmend.system.tags import PLATFORM
 from stackmend.workflows.assembly.draft import Draft
-from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
+from stackmend.workflows.assembly.failures import blocked, disk_trouble, failed
 from stackmend.workflows.assembly.provided import find_provided
 from stackmend.workflows.assembly.solving import Solver
 from stackmend.workflows.assembly.verifying import Proof, Verifier
@@ -66,8 +66,7 @@ def _attempt(lock: Lock, home: EnvironmentHome, shop: Workshop, house: Wheelhous
         needs_python = not (lock.conda_prefix or lock.provided or matching(find_pythons(), lock.python))
         return replace(report, findings=(*shortfall(lock, house, needs_python=needs_python), *report.findings))
     except StageFailed as error:
-        findings = tuple(explained(failure, shop).finding for failure in error.failures)
-        return Report(verdict="unrepaired", findings=findings, log=shop.save_log("sync.log"))
+        return failed(error, shop, "sync.log")
     home.publish(draft.prefix, lock)
     warnings = [finding for probe in probes for finding in probe.findings] + _differences(lock, draft)
     python = draft.environment().python_version

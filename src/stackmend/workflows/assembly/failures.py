@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from stackmend.model.attempt import Failure
+from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.errors import Blocked
 from stackmend.model.finding import Evidence, Finding
 from stackmend.model.report import Report
@@ -32,6 +32,12 @@ def blocked(error: Blocked, shop: Workshop) -> Report:
     known = next((item for item in failure.findings if item.kind in ("download", "resource") and not item.guess), None)
     base = known or Finding(rule="blocked", kind="download", summary="", fixes=("Try again once that is mended.",))
     return Report(verdict="blocked", findings=(replace(base, summary=str(error)),), log=shop.save_log("blocked.log"))
+
+
+def failed(error: StageFailed, shop: Workshop, log_name: str) -> Report:
+    """For a failure that no search follows."""
+    findings = tuple(explained(failure, shop).finding for failure in error.failures)
+    return Report(verdict="unrepaired", findings=findings, log=shop.save_log(log_name))
 
 
 def _placed(finding: Finding, lines_before: int, package: str | None) -> Finding:

@@ -19,7 +19,7 @@ from stackmend.store.plain_commands import plain_commands
 from stackmend.system.files import write_atomically
 from stackmend.system.host import detect_target
 from stackmend.workflows.assembly.attempts import Attempts
-from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
+from stackmend.workflows.assembly.failures import blocked, disk_trouble, failed
 from stackmend.workflows.assembly.verifying import Proof
 from stackmend.workflows.assembly.workshop import Workshop, open_workshop
 from stackmend.workflows.build.cautions import cautions_after, cautions_before, mended_on_the_way
@@ -67,8 +67,7 @@ class Making:
         except Blocked as error:
             report = blocked(error, self._shop)
         except StageFailed as error:  # what had worked did not work again
-            findings = tuple(explained(failure, self._shop).finding for failure in error.failures)
-            report = Report(verdict="unrepaired", findings=findings, log=self._shop.save_log("unsteady.log"))
+            report = failed(error, self._shop, "unsteady.log")
         findings = (*report.findings, *self._spec.findings)
         return replace(report, attempts=tuple(self.attempts.history), findings=findings)
 

@@ -18,7 +18,7 @@ from stackmend.store.wheelhouse import Wheelhouse
 from stackmend.system.host import detect_target
 from stackmend.system.pythons import find_pythons, matching
 from stackmend.system.tags import supported_tags, wheel_tags
-from stackmend.workflows.assembly.failures import blocked, disk_trouble, explained
+from stackmend.workflows.assembly.failures import blocked, disk_trouble, failed
 from stackmend.workflows.assembly.wheels import Wheels
 from stackmend.workflows.assembly.workshop import Workshop, open_workshop
 from stackmend.workflows.replaying import furnished_draft, refuse_other_platform, replay, with_conda_python
@@ -59,8 +59,7 @@ def _filled(lock: Lock, house: Wheelhouse, shop: Workshop, with_python: bool) ->
     except Blocked as error:
         return blocked(error, shop)
     except StageFailed as error:
-        findings = tuple(explained(failure, shop).finding for failure in error.failures)
-        return Report(verdict="unrepaired", findings=findings, log=shop.save_log("wheel.log"))
+        return failed(error, shop, "wheel.log")
     return None
 
 

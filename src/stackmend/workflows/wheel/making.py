@@ -18,7 +18,7 @@ from stackmend.repair.facts import Facts
 from stackmend.repair.verdict import to_blame, verdict_on
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.wheelhouse import Wheelhouse
-from stackmend.workflows.assembly.failures import blocked, explained
+from stackmend.workflows.assembly.failures import blocked, failed
 from stackmend.workflows.assembly.workshop import Workshop
 from stackmend.workflows.build.making import OUT_OF_TIME
 from stackmend.workflows.build.mending import Mender, Outcome
@@ -75,8 +75,7 @@ def make_wheel(job: Job, house: Wheelhouse, shop: Workshop, ready: Receipt | Non
     except Blocked as error:
         report = blocked(error, shop)
     except StageFailed as error:  # what had worked did not work again
-        findings = tuple(explained(failure, shop).finding for failure in error.failures)
-        report = Report(verdict="unrepaired", findings=findings, log=shop.save_log("unsteady.log"))
+        report = failed(error, shop, "unsteady.log")
     if report.log:
         log = house.keep_log(job.line.name or "unnamed", report.log.read_text(errors="replace"))
         report = replace(report, log=house.root / log)
