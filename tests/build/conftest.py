@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+from tiny_channel import Channel, fresh_home, served
 
 
 @pytest.fixture
@@ -36,3 +37,13 @@ def brittle_source(index):
     setup = "import tool\ntool.compile()\nfiles['native/__init__.py'] += 'built_with = %r' % tool.version"
     index.sdist("native", "1.0", build_requires=["tool"], setup=setup, day="2020-06-01")
     return index
+
+
+@pytest.fixture
+def forge(tmp_path, monkeypatch, index):
+    """A tiny conda-forge on loopback, with a Python in it."""
+    channel = Channel(tmp_path / "served/conda-forge")
+    channel.python()
+    monkeypatch.setenv("STACKMEND_CACHE_DIR", str(tmp_path / "cache"))  # a port may come round again
+    with served(channel, fresh_home(tmp_path / "home", monkeypatch)):
+        yield channel

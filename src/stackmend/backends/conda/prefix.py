@@ -18,7 +18,8 @@ set +eu
 if [ -n "${{BASH_VERSION-}}${{ZSH_VERSION-}}" ] || ! command -v bash >/dev/null; then
     for _stackmend_hook in {hooks}; do . "$_stackmend_hook"; done
 else
-    eval "$(bash -c 'hooks=("$@"); set --; for hook in "${{hooks[@]}}"; do . "$hook"; done >&2
+    eval "$(bash -c 'hooks=("$@"); set --; before=$(compgen -e); for hook in "${{hooks[@]}}"; do . "$hook"; done >&2
+        for name in $before; do [ -n "${{!name+set}}" ] || echo "unset $name"; done
         unset SHLVL OLDPWD _; set -o posix; export -p' bash {hooks})"
 fi
 case $_stackmend_options in *e*) set -e ;; esac

@@ -12,7 +12,7 @@ from rattler import ChannelPriority, MatchSpec, RepoDataRecord
 from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
 
 from stackmend.backends.conda.addresses import PackageAddress, as_conda_reads, package_address, public, split_channel
-from stackmend.backends.conda.errors import CondaError, failure
+from stackmend.backends.conda.errors import CondaError, failure, http_status
 from stackmend.backends.conda.installing import DOWNLOADS_AT_ONCE, fetch, kept_archive
 from stackmend.backends.conda.repodata import Repodata, subdir_of
 from stackmend.backends.conda.site import Site
@@ -90,7 +90,7 @@ async def _fetch_files(site: Site, wanted: Sequence[Wanted], target: Target) -> 
             async with slots:
                 await fetch(site, client, url, address.digest, path)
         except CondaError as error:
-            if any(sign in error.log for sign in ("404 Not Found", "403 Forbidden", "410 Gone", "No such file")):
+            if http_status(error) in (403, 404, 410) or "No such file" in error.log:
                 return None
             raise
         record = await RepoDataRecord.from_package_archive(path)

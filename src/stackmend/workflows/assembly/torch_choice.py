@@ -7,6 +7,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from stackmend.checks.cudas import cuda_in
 from stackmend.knowledge import torch
 from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.finding import Finding
@@ -43,7 +44,8 @@ class TorchChooser:
         self._took_cpu = False
         chosen = next((entry for entry in plain if entry["name"] == "torch"), {})
         lines = [line for line in plan.requirements if line.name in _FAMILY]
-        if not chosen.get("wheels") or any(line.hashes or "+" in (line.version or "") for line in lines):
+        is_settled = _names_a_build(plan) or any(line.hashes or "+" in (line.version or "") for line in lines)
+        if is_settled or not chosen.get("wheels"):
             return plain
         version = Version(chosen["version"])
         for offer in self._offers(version, plan, plain):
@@ -82,20 +84,28 @@ class TorchChooser:
                 yield from self._from_indexes("cpu", companions, plan)
             if is_mixed and shop.torch == "auto":
                 yield self._from_pypi(companions)
-        elif (version.local or "").startswith("cpu") and not _names_an_index(plan):
-            yield from self._for_the_gpu(version, companions, plan)
-            yield self._from_pypi(companions)
-        elif not version.local:
+        elif not self._suits_the_gpu(version):
             yield from self._for_the_gpu(version, companions, plan)
 
+    def _suits_the_gpu(self, version: Version) -> bool:
+        """As far as the tables tell. A build that they do not know is the site's own affair."""
+        known, target, build = torch.release(version.public), self._shop.target, version.local or ""
+        if build.startswith("cpu") or not known:
+            return not build.startswith("cpu")
+        if build and not cuda_in(build):
+            return True
+        return not torch.objection(known, cuda_in(build) or known.cuda_on_pypi(target), target)
+
     def _for_the_gpu(self, version: Version, companions: Sequence[str], plan: Plan) -> Iterator[Offer]:
-        """Where PyPI's build does not run on it: another build of that release, or else an older release."""
+        """PyPI's build of that release if it will do; else another build, or else an older release."""
         choice = torch.build_for(version.public, self._shop.target)
-        if choice.pypi_objection:
-            if choice.build:
-                yield from self._from_indexes(choice.build, companions, plan)
-            if choice.newest_on_pypi and Version(choice.newest_on_pypi) < Version(version.public):
-                yield self._from_pypi(companions, f"torch<={choice.newest_on_pypi}")
+        if not choice.pypi_objection:
+            yield self._from_pypi(companions)
+            return
+        if choice.build:
+            yield from self._from_indexes(choice.build, companions, plan)
+        if choice.newest_on_pypi and Version(choice.newest_on_pypi) < Version(version.public):
+            yield self._from_pypi(companions, f"torch<={choice.newest_on_pypi}")
 
     def _from_indexes(self, build: str, companions: Sequence[str], plan: Plan) -> Iterator[Offer]:
         """The site's and the spec's, then the makers' own."""
@@ -154,10 +164,13 @@ def makers_build(pins: Sequence[str], shop: Workshop) -> str | None:
     return None
 
 
-def _names_an_index(plan: Plan) -> bool:
-    """Then a CPU build is what the spec asks for."""
+def _names_a_build(plan: Plan) -> bool:
+    """By its folder in the makers' index."""
     own = plan.spec.index
-    return any(re.search(r"/cpu\b", url or "") for url in (own.index_url, *own.extra_index_urls, *own.find_links))
+    return any(
+        re.search(r"/(cpu|cu\d+|rocm[\d.]+|xpu)\b", url or "")
+        for url in (own.index_url, *own.extra_index_urls, *own.find_links)
+    )
 
 
 def _is_as_offered(entries: Entries, offer: Offer) -> bool:
