@@ -26,6 +26,7 @@ class Failure:
     findings: tuple[Finding, ...] = ()  # root cause first
     involved: tuple[str, ...] = ()  # installed packages that the error names or passes through, innermost first
     tools: Mapping[str, str] = field(default_factory=dict)  # the versions in a failed build's environment
+    in_conda_headers: bool = False  # the compiler rejected a header of the environment's conda packages
     too_slow: bool = False  # a source build that was stopped, or not begun, in the hope of a quicker way
 
     @property

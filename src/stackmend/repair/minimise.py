@@ -12,7 +12,7 @@ from stackmend.repair.bounds import steps_between
 from stackmend.repair.facts import Facts, as_version
 from stackmend.repair.search import Trials
 
-_QUICK_BUILD_SECONDS = 20.0
+_QUICK_BUILD_SECONDS, _LONG_BUILD_SECONDS = 20.0, 90.0
 
 
 def improvements(working: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
@@ -40,7 +40,10 @@ def _dropping(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
 
 
 def _optional(attempt: Attempt) -> list[Change]:
-    """All but the lines that no installer or channel takes as written. Guesses come first, being likelier to be idle."""
+    """All but the lines that no installer or channel takes as written, and what would start a long build again.
+
+    Guesses come first, being likelier to be idle.
+    """
     spec = attempt.plan.spec
     mended = {(line.name or line.text, line.text) for line in spec.requirements if line.mended} | {("python", "")}
     unsolvable = {line.name for line in spec.requirements if line.ecosystem == "conda"} | set(spec.channels)
@@ -48,6 +51,7 @@ def _optional(attempt: Attempt) -> list[Change]:
         change
         for change in attempt.plan.changes
         if change.edit.kind not in ("rewrite", "from-pypi", "channel") or change.edit.package not in unsolvable
+        if not change.edit.changes_a_build or attempt.build_seconds.get(change.edit.package, 0) < _LONG_BUILD_SECONDS
         if change.edit.kind != "rewrite" or (change.edit.package, change.edit.value) not in mended
     ]
     return sorted(changes, key=lambda change: not change.failing)

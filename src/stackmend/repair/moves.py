@@ -47,7 +47,7 @@ def moves_for(case: Case) -> Iterator[Move]:
     if failure.stage == "test" and not running.could_be_the_environment(case):
         known = (move for move in known if not any(change.edit.kind == "add" for change in move))
     strategy = _STRATEGIES.get(failure.stage)
-    for move in chain(rewrites, known, strategy(case) if strategy else ()):
+    for move in chain(rewrites, building.apart(case), known, strategy(case) if strategy else ()):
         for_build = any(change.edit.changes_a_build for change in move)
         edits = [_fitted(change.edit if for_build else _for_stage(change.edit, failure), case) for change in move]
         if fitted := tuple(replace(change, edit=edit) for change, edit in zip(move, edits, strict=True) if edit):

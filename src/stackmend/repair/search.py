@@ -80,7 +80,9 @@ def _is_progress(attempt: Attempt, best: Attempt, seen: set[tuple[str, str | Non
 def _doubt(before: Attempt, after: Attempt) -> int:
     """An unchanged error can hide progress, as when a package must be both added and bounded: so it is not dropped."""
     if STAGES.index(after.stage) < STAGES.index(before.stage):
-        return _SETBACK
+        # A build that is asked for more than before, such as an extension that it had left out, has its own faults.
+        rebuilt = {edit.package for edit in after.plan.identity - before.plan.identity if edit.changes_a_build}
+        return 0 if after.stage == "build" and after.failures[0].package in rebuilt else _SETBACK
     return _UNCHANGED if _symptom(before) == _symptom(after) else 0
 
 

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from stackmend.knowledge.conda_names import conda_name
 from stackmend.knowledge.names import distribution_for
-from stackmend.model.edit import Edit
+from stackmend.model.edit import APART, Edit
 from stackmend.model.tracebacks import frame_files, last_error, missing_module
 from stackmend.repair.bounds import bound_at
 from stackmend.repair.case import Case, Move
@@ -28,6 +28,12 @@ def moves(case: Case) -> Iterator[Move]:
     yield from _another_version(case)
     yield from case.python_of_its_day(failure.package, failure.version)
     yield from _from_conda(case)
+
+
+def apart(case: Case) -> Iterator[Move]:
+    """Source code takes up any header that it finds, also those of a package that merely shares the environment."""
+    if case.failure.in_conda_headers and case.plan.conda_requirements:
+        yield case.move(APART)
 
 
 def _from_conda(case: Case) -> Iterator[Move]:
@@ -82,13 +88,16 @@ def _bounded(case: Case, tools: Iterable[str], day: date) -> Move:
 
 
 def _another_version(case: Case) -> Iterator[Move]:
-    """Of a package that the user did not pin: the newest with a wheel, then the one of the spec's day."""
+    """Of a package that the user did not pin: one with a wheel, then the one of the spec's day."""
     name, failing, plan = case.failure.package or "", as_version(case.failure.version), case.plan
     if not failing or name in plan.pins:
         return
     releases = case.facts.ready(name, plan.python, plan.specifiers.get(name))
-    older = [item.version for item in releases if item.version < failing and has_wheel(item, plan.python)]
-    if older:
+    with_wheel = [item.version for item in releases if has_wheel(item, plan.python)]
+    # To keep another package at its newest, uv may go back to a release that is far too old for this Python.
+    if newer := [version for version in with_wheel if version > failing]:
+        yield case.move(Edit("bound", name, f">={newer[0].public}"))
+    if older := [version for version in with_wheel if version < failing]:
         yield case.move(Edit("bound", name, f"<={older[-1].public}"))
     day = case.facts.spec_date(plan) or case.python_day
     if bound := bound_at(day, releases, failing):

@@ -1,5 +1,6 @@
 """Wheels for the packages that come as source."""
 
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +50,9 @@ class Wheels:
                     version=package.version,
                     log=error.log,
                     tools=error.tools,
+                    in_conda_headers=bool(
+                        re.search(rf"{re.escape(str(draft.conda_prefix))}/include/(?!python)\S+ error", error.log)
+                    ),
                     too_slow=error.timed_out,
                 )
             self._outcomes[source, order] = outcome
