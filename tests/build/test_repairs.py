@@ -99,6 +99,20 @@ def test_an_unpinned_package_that_no_longer_builds(index, build):
     assert build("lib\n")["summaries"] == ["add lib<=1.0"]
 
 
+def test_a_release_that_uv_went_too_far_back_for(index, build):
+    index.wheel("arrays", "1.0")
+    index.wheel("arrays", "2.0")
+    index.sdist("jit", "1.0", requires=["arrays"], setup="raise SystemExit('no')", static_metadata=True)
+    index.wheel("jit", "2.0", requires=["arrays<2"])
+    assert build("arrays\njit\n")["summaries"] == ["add jit>=2.0"]
+
+
+def test_packages_that_only_clash_in_one_process_are_healthy(index, build):
+    index.wheel("first", "1.0")
+    index.wheel("second", "1.0", "import sys\nassert 'first' not in sys.modules")
+    assert build("first\nsecond\n")["verdict"] == "verified"
+
+
 def test_a_needless_bound_is_overridden_and_called_a_risk(index, build, activated):
     index.wheel("lib", "1.0")
     index.wheel("lib", "2.0")

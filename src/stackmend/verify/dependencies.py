@@ -6,6 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from stackmend.model.edit import Edit
 from stackmend.model.finding import Finding
 from stackmend.verify.environment import Environment
 
@@ -41,6 +42,7 @@ def check_dependencies(
                     package=package,
                     summary=f"{package} {installed[package].version} needs {wanted}, but {state}",
                     fixes=(f"pip install '{wanted}'",),
+                    remedies=((Edit("add", name, str(requirement.specifier)),),),
                 )
             )
     return sorted(findings, key=lambda finding: finding.summary)

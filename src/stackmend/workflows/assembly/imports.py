@@ -14,6 +14,7 @@ from stackmend.workflows.assembly.draft import Draft
 from stackmend.workflows.assembly.workshop import Workshop
 
 IMPORT_SECONDS = 3600.0
+_CERTAIN = re.compile(r"No module named|cannot import name|module \S+ has no attribute|size changed|TimeoutError")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,10 @@ class Importer:
         loaded: frozenset[str] = frozenset()
         for result in check_imports(environment, names, timeout=self._shop.seconds(IMPORT_SECONDS)):
             name = result.package
+            if result.failed and passes.keys() - {name} and not _CERTAIN.search(last_error(result.log)):
+                # No program imports everything, and some packages object to what came before: setuptools to pip.
+                done = {other: passed for other, passed in passes.items() if other != name}
+                return done | self._import(environment, [other for other in names if other not in done], state)
             if result.failed:
                 self._shop.check_clock()
                 self._failed.append(name)
