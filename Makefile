@@ -15,6 +15,16 @@ lint: .venv/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# These download gigabytes and compile for minutes, so CI leaves them out. `make stack-mpi` runs one.
+stacks: stack-freeze stack-mpi stack-deepspeed stack-horovod
+
+stack-freeze: OPTIONS = --without my-experiments
+stack-deepspeed: OPTIONS = --torch conda
+stack-horovod: OPTIONS = --test 'python -c "import tensorboard.main"'
+stack-%: .venv/.ready
+	rm -rf build/stacks/$* && mkdir -p build/stacks && cp -R examples/stacks/$* build/stacks/
+	cd build/stacks/$* && $(abspath $(BIN))/stackmend build --all-probes --budget 3600 $(OPTIONS)
+
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'

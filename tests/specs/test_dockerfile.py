@@ -130,3 +130,20 @@ def test_a_build_constraint_is_a_step_that_a_shell_runs(patched):
 def test_an_install_left_with_nothing_does_not_fail(patched):
     after = patched("FROM python:3.10\nRUN cd / && pip install -U pywin32\n", ("rewrite", "pywin32", ""))
     assert after == "FROM python:3.10\nRUN cd / && true\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "added"),
+    [
+        ("FROM python:3.10\n", "RUN command -v mpicc || (apt-get update && apt-get install -y --no-install-recommends"),
+        ("FROM python:3.10\nRUN apt-get install -y libmpich-dev\n", ""),
+        ("FROM python:3.10-alpine\n", None),
+        ("FROM python:3.10\nUSER app\n", None),
+    ],
+)
+def test_a_supplied_library_comes_from_apt_where_that_can_work(tmp_path, start, added):
+    (tmp_path / "Dockerfile").write_text(f"{start}RUN pip install mpi4py\n")
+    patch = patch_spec(read_spec(tmp_path / "Dockerfile"), [Edit("supply", "mpich")])
+    assert bool(patch.unwritten) == (added is None)
+    expected = [f"{start}{added} libmpich-dev)\nRUN pip install mpi4py\n"] if added else []
+    assert [file.content.decode() for file in patch.files] == expected

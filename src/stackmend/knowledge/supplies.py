@@ -27,6 +27,11 @@ def companions_of(conda: str) -> tuple[str, ...]:
     return next((supply.companions for supply in _supplies().values() if supply.conda == conda), ())
 
 
+def debian_packages(conda: str) -> list[str]:
+    """What stands for the conda-forge package of this name; nothing where the table does not know it."""
+    return next((supply.debian.split() for supply in _supplies().values() if supply.conda == conda), [])
+
+
 @cache
 def _supplies() -> dict[str, Supply]:
     return {

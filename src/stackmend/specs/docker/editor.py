@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 
+from stackmend.knowledge.conda_names import MPIS
+from stackmend.knowledge.supplies import debian_packages
 from stackmend.model.spec import Ecosystem, Requirement, Spec
 from stackmend.specs.docker.stage import Step, Written
 from stackmend.specs.docker.syntax import Instruction
@@ -13,6 +15,7 @@ from stackmend.specs.pip.requirement import fault_in, split
 from stackmend.specs.source import Source, Span, Splice
 
 _CONSTRAINTS = "/tmp/build-constraints.txt"  # any USER can write there
+_NO_APT = re.compile(r"(?m)\b(alpine|centos|rocky|alma|ubi\d|fedora|amazonlinux|apk|yum|dnf|zypper)|^USER +(?!root|0)")
 
 
 class DockerfileEditor(Editor):
@@ -27,6 +30,7 @@ class DockerfileEditor(Editor):
         self.added: dict[Step | None, list[str]] = {}
         self.variables: dict[str, str] = {}
         self.constraints: list[str] = []
+        self.installs: list[str] = []
 
     def replace(self, requirement: Requirement, text: str) -> bool:
         assert requirement.origin.span
@@ -45,7 +49,9 @@ class DockerfileEditor(Editor):
         steps = [step for step in self.steps if step.tool == tool and step.words[-1].end > step.words[-1].start]
         # The step that installs most is likeliest to pull the package in, and to fail without the bound.
         step = max(reversed(steps), key=_breadth, default=None)
-        if (tool == "conda" and not step) or (step and any(item.hashes for item in step.found.requirements)):
+        if tool == "conda" and not step:
+            return self._from_debian(text)
+        if step and any(item.hashes for item in step.found.requirements):
             return False
         self.added.setdefault(step, []).append(shlex.quote(text))
         return True
@@ -115,13 +121,24 @@ class DockerfileEditor(Editor):
                 self.add_lines(
                     [f"RUN python3 -m pip install {' '.join(words)}"], (self.stage.last_run or self.stage.start).end
                 )
-        lines = [f"ENV {name}={_env_value(value)}" for name, value in self.variables.items()] + self._constraint_lines()
+        lines = [f"ENV {name}={_env_value(value)}" for name, value in self.variables.items()]
+        lines += [*self.installs, *self._constraint_lines()]
         if lines and (first := self._first("pip") or self._first("conda")):
             at = self._above_comments(first.start)
             self.splices.append((at, at, "".join(f"{line}\n" for line in lines)))
         else:
             self.add_lines(lines, self.stage.start.end)
         return self.splices
+
+    def _from_debian(self, conda: str) -> bool:
+        """An image with no conda gets a system library from apt, unless it has its own: NVIDIA's bring an MPI."""
+        names = debian_packages(conda)
+        if not names or _NO_APT.search(self.source.text):
+            return False
+        if not set(names) <= set(self.source.text.split()):
+            install = f"apt-get update && apt-get install -y --no-install-recommends {' '.join(names)}"
+            self.installs.append(f"RUN command -v mpicc || ({install})" if conda in MPIS else f"RUN {install}")
+        return True
 
     def _first(self, tool: str) -> Instruction | None:
         return next((step.instruction for step in self.steps if step.tool == tool), None)
