@@ -1,6 +1,7 @@
 """The probes of a real torch, and of what is built on it."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -67,9 +68,9 @@ def test_horovod_built_without_its_torch_extension(venv, torch_stack):
 
 
 def test_accelerate_needs_the_pkg_resources_that_setuptools_dropped(venv):
-    venv.install(
-        "--no-deps", "--compile-bytecode", "accelerate==0.20.3", "psutil", "pyyaml", "packaging", "setuptools>=82"
-    )
+    venv.install("--no-deps", "accelerate==0.20.3", "psutil", "pyyaml", "packaging", "setuptools>=82")
+    # uv's --compile-bytecode would write to the shared prefix, which another test watches.
+    subprocess.run([venv.prefix / "bin/python", "-B", "-m", "compileall", "-q", venv.site], check=True)
     assert "pkg_resources" in venv.cause("accelerate").summary
     venv.install("setuptools<81")
     assert venv.probe("accelerate").detail == "accelerate 0.20.3: a training step on 2 ranks averaged the gradients"

@@ -185,4 +185,5 @@ def raise_if_blocked(ran: Ran) -> None:
     own_words = re.split(r"\[std(?:out|err)\]", ran.output)[0]
     if not ran.ok and (_BLOCKED.search(own_words) or "No space left on device" in ran.output):
         causes = re.findall(r"^\s*(?:error|cause): (.+)", own_words, re.MULTILINE) or [own_words.strip()]
-        raise Blocked(": ".join(dict.fromkeys([causes[0], causes[-1]])), ran.output)
+        addressed = [cause for cause in causes if "://" in cause][:1]
+        raise Blocked(": ".join(dict.fromkeys([causes[0], *addressed, causes[-1]])), ran.output)
