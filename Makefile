@@ -15,6 +15,15 @@ lint: .venv/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# For an idle machine. It takes about an hour; docs/benchmarks.md lists the parts.
+bench: .venv/.ready
+	$(BIN)/python benchmarks/build.py
+	$(BIN)/python benchmarks/check.py
+	$(BIN)/python benchmarks/read_specs.py
+	$(BIN)/python benchmarks/explain.py
+	$(BIN)/python benchmarks/batch.py
+	$(BIN)/python benchmarks/repair.py benchmarks/specs --sync --undo
+
 # These download gigabytes and compile for minutes, so CI leaves them out. `make stack-mpi` runs one.
 stacks: stack-freeze stack-mpi stack-deepspeed stack-horovod
 
