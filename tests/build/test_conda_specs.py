@@ -138,6 +138,16 @@ def test_a_sites_mpi_is_never_replaced(forge, index, build, tmp_path, monkeypatc
     assert [finding["rule"] for finding in asked_for["findings"]] == ["site-mpi-shadowed"]
 
 
+def test_a_library_comes_with_what_its_headers_need(forge, index, build):
+    forge.add("libpng", files={"include/png.h": '#include "zlib-of-the-channel.h"\n'})
+    forge.add("zlib", files={"include/zlib-of-the-channel.h": "\n"})
+    check = "echo '#include <png.h>' | cc -nostdinc -E - >/dev/null"
+    index.sdist(
+        "native", "1.0", setup=f"if os.system({check!r}): sys.exit('fatal error: png.h: No such file or directory')"
+    )
+    assert build("native\n")["summaries"] == ["supply libpng from conda-forge"]
+
+
 def test_an_older_tool_serves_one_build_alone(forge, index, build, activated):
     for version in ("3.31", "4.1"):
         forge.add("cmake", version, files={"bin/cmake": f"#!/bin/sh\necho {version}\n"})

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from stackmend.knowledge.supplies import companions_of, missing_files, supplier_of
+from stackmend.knowledge.supplies import missing_files, supplier_of, with_companions
 from stackmend.knowledge.tables import table
 
 SAID = {
@@ -65,7 +65,7 @@ def test_a_sure_cause_outranks_a_probe_that_failed():
 
 def test_tools_and_what_headers_need_are_marked():
     assert (supplier_of("swig").tool, supplier_of("gmp.h").tool) == (True, False)
-    assert companions_of(supplier_of("X11/Xlib.h").conda) == ("xorg-xorgproto",)
+    assert with_companions(["xorg-libx11", "gxx_linux-64=12"])[2:] == ["libxcrypt", "xorg-xorgproto"]
 
 
 def test_each_name_has_one_supplier():

@@ -1,7 +1,7 @@
 """Which package brings a header, library or tool, and which of them a log says are missing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,9 +22,13 @@ def supplier_of(filename: str) -> Supply | None:
     return next((supplies[key] for key in _keys(filename.strip().lower()) if key in supplies), None)
 
 
-def companions_of(conda: str) -> tuple[str, ...]:
-    """What to install beside the conda-forge package of this name."""
-    return next((supply.companions for supply in _supplies().values() if supply.conda == conda), ())
+def with_companions(specs: Sequence[str]) -> list[str]:
+    """These conda-forge specs, and what to install beside them."""
+    if not specs:  # most builds, which need not load the table
+        return []
+    names = {re.split(r"[ =<>]", spec)[0] for spec in specs}
+    beside = (name for supply in _supplies().values() if supply.conda in names for name in supply.companions)
+    return [*specs, *sorted(set(beside) - names)]
 
 
 def debian_packages(conda: str) -> list[str]:

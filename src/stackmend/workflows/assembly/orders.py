@@ -36,8 +36,9 @@ def order_for(
         variables = [*([f"TORCH_CUDA_ARCH_LIST={found}"] if (found := arch_list(target)) else []), *variables]
     lines = [item for item in plan.requirements if item.name == package.name]
     tools = values("build-supply")
-    if APART.value in values("build-variable"):  # it must still be built with the MPI that will run it
-        tools += [f"{item.name} =={item.version}" for item in draft.conda if item.name in MPIS]
+    if APART.value in values("build-variable"):  # it must still be built with the libraries that it will run with
+        linked = {*MPIS, *(edit.package for edit in plan.edits("supply"))}
+        tools += [f"{item.name} =={item.version}" for item in draft.conda if item.name in linked]
     recipe = Recipe(
         requires=tuple(values("build-requirement")),
         conda=solver.solve(tools),

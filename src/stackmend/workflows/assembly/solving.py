@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from packaging.specifiers import SpecifierSet
 
 from stackmend.knowledge.conda_names import MPIS, pypi_name
+from stackmend.knowledge.supplies import with_companions
 from stackmend.model.attempt import Failure, Stage, StageFailed, closure
 from stackmend.model.errors import Blocked
 from stackmend.model.finding import Finding
@@ -38,7 +39,7 @@ class Solver:
 
     def solve(self, specs: Sequence[str]) -> Solution:
         """For what repair asks of conda-forge, apart from any line of the spec."""
-        return self._ours(specs, [SUPPLIER], self._shop.target, self._preferred, blamed=specs)
+        return self._ours(with_companions(specs), [SUPPLIER], self._shop.target, self._preferred, blamed=specs)
 
     def for_environment(self, plan: Plan, facts: Facts, *, with_python: bool) -> Solution:
         """The user's lines come first, so that what repair adds is not blamed on them, and moves little."""
@@ -191,7 +192,7 @@ def _lines(plan: Plan, facts: Facts) -> tuple[list[str], list[str]]:
     """The user's, and those that repair has added."""
     moved = [edit.value for edit in plan.edits("from-conda")]
     own = [line for line in plan.conda_requirements if line.text not in moved]
-    supplies = [f"{edit.package} {edit.value}".strip() for edit in plan.edits("supply")]
+    supplies = with_companions([f"{edit.package} {edit.value}".strip() for edit in plan.edits("supply")])
     return [line.text for line in own if pypi_name(line.name) not in facts.provided], moved + supplies
 
 
