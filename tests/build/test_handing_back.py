@@ -104,3 +104,13 @@ def test_the_terminal_report(drifted, stackmend, tmp_path):
     assert lines[0].endswith("Your pin is kept.")
     assert lines[2] == "add lib<3"
     assert lines[-3:] == ["Checked: dependencies, 1 import, your test.", "Lock: stackmend.lock", ". .venv/bin/activate"]
+
+
+def test_lines_with_one_fault_are_told_once(index, stackmend, tmp_path):
+    for name in "abc":
+        index.wheel(name, "1.0")
+    freeze = "".join(f"{name} @ file:///gone/{name}-1.0-py3-none-any.whl\n" for name in "abc")
+    (tmp_path / "requirements.txt").write_text(freeze)
+    (told,) = [line for line in stackmend("build").stderr.splitlines() if line.startswith("✗")]
+    assert told.startswith("✗ requirements.txt:1 cannot be used as written: it points to a path")
+    assert told.endswith("(and 2 more like it)")

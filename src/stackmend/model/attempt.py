@@ -35,9 +35,12 @@ class Failure:
         return next(quoted, self.log.strip().rpartition("\n")[2]).strip()[:1000]
 
     @property
+    def cause(self) -> str:
+        return self.findings[0].summary if self.findings else self.evidence
+
+    @property
     def summary(self) -> str:
-        cause = self.findings[0].summary if self.findings else self.evidence
-        return f"{self.headline}: {cause}" if cause and self.headline else self.headline or cause
+        return ": ".join(filter(None, (self.headline, self.cause)))
 
     @property
     def finding(self) -> Finding:

@@ -1,6 +1,7 @@
 """What the index alone shows to be in a plan's way: every such line at once, before anything is downloaded."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
@@ -60,7 +61,8 @@ def _mended(plan: Plan) -> Iterator[Failure]:
     for line in plan.spec.requirements:
         if line.mended and (line.name or line.text) not in rewritten:
             edit = Edit("rewrite", line.name or line.text, line.text)
-            yield _failure(UNREADABLE_LINE, line.name, line.origin, line.mended, edits=[edit])
+            failure = _failure(UNREADABLE_LINE, line.name, line.origin, line.mended, edits=[edit])
+            yield replace(failure, headline=f"{line.origin.path.name}:{line.origin.line} cannot be used as written")
     if plan.spec.python_line and "python" not in rewritten:
         reason = "Python is not a package that pip can install"
         yield _failure(UNREADABLE_LINE, "python", plan.spec.python_line, reason, edits=[Edit("rewrite", "python")])

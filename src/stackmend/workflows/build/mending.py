@@ -2,9 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from stackmend.model.attempt import STAGES, Attempt, OutOfTime, StageFailed
+from stackmend.model.attempt import STAGES, Attempt, Failure, OutOfTime, StageFailed
 from stackmend.model.plan import Plan
 from stackmend.model.report import Event
 from stackmend.model.request import BuildRequest
@@ -84,11 +85,20 @@ class Mender:
             raise OutOfTime
         listener(Event("attempt", f"attempt {len(history) + 1}" + ", minimising" * self._minimising))
         attempt = self._attempts.run(plan)
-        news = [] if self._minimising else [item.summary for item in attempt.failures if item.summary not in self._told]
-        self._told.update(news)
-        for text in news if len(news) <= 6 else [*news[:5], f"and {len(news) - 5} more lines"]:
+        news = [] if self._minimising else [item for item in attempt.failures if item.summary not in self._told]
+        self._told.update(item.summary for item in news)
+        for text in _in_brief(news):
             listener(Event("failure", text))
         return attempt
+
+
+def _in_brief(failures: Iterable[Failure]) -> list[str]:
+    """A freeze may have hundreds of lines with one fault, which is told once."""
+    alike: dict[str, list[Failure]] = {}
+    for failure in failures:
+        alike.setdefault(failure.cause or failure.headline, []).append(failure)
+    lines = [first.summary + f" (and {len(rest)} more like it)" * bool(rest) for first, *rest in alike.values()]
+    return lines if len(lines) <= 6 else [*lines[:5], f"and {len(lines) - 5} other faults"]
 
 
 def _reach(attempt: Attempt) -> tuple[int, int]:
