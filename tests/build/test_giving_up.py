@@ -45,6 +45,13 @@ def test_a_test_that_fails_by_itself_rearranges_nothing(drifted, build):
         assert (report["verdict"], len(report["attempts"]), report["lock"]) == ("test-failed", 1, None)
 
 
+def test_an_import_that_cannot_download_rearranges_nothing(drifted, build):
+    error = "import lib, urllib.error as e; raise e.URLError('[Errno -2] Name or service not known')"
+    drifted.wheel("fetcher", "1.0", error, requires=["lib"], day="2020-06-01")
+    report = build("fetcher==1.0\n")
+    assert (report["verdict"], len(report["attempts"])) == ("unrepaired", 1)
+
+
 def test_evidence_points_into_the_kept_log(index, build):
     index.sdist("ext", "1.0", setup="print('noise\\n' * 30); raise RuntimeError('the real cause')")
     report = build("ext==1.0\n")

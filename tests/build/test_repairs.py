@@ -64,6 +64,14 @@ def test_several_faults_in_a_row(drifted, brittle_source, build):
     assert report["summaries"] == ["add lib<3", "build native with tool<3", "drop os", "drop pkg-resources"]
 
 
+@pytest.mark.parametrize("static_metadata", [True, False])
+def test_a_standard_module_whose_namesake_brings_a_failing_build(index, build, static_metadata):
+    index.sdist("ancient", "1.0", setup="raise SystemExit('no')", static_metadata=static_metadata)
+    index.wheel("wave", "1.0", None, requires=["ancient"])
+    index.wheel("lib", "1.0")
+    assert build("lib\nwave\n")["summaries"] == ["drop wave"]
+
+
 def test_a_package_that_must_be_both_added_and_bounded(index, build):
     index.wheel("setuptools", "70.0", files={"pkg_resources/__init__.py": ""}, day="2024-05-01")
     index.wheel("setuptools", "82.0", day="2026-02-01")

@@ -35,6 +35,7 @@ def test_a_negative_flag(project, stackmend, value, status):
     [
         ("\n[build]\npython = 3.10\n", "stackmend.toml:3: python must be in quotes"),
         ("\npyhton = '3.9'\n", "stackmend.toml:2: no command has an option --pyhton"),
+        ("python = ''\n", "stackmend.toml:1: python is empty"),
         ("[build]\nwrite = true\n", "stackmend.toml:2: build has no option --write that can be set here"),
         ("[biuld]\n", "stackmend.toml:1: there is no command named biuld"),
         ("budget = 'soon'\n", "stackmend.toml:1: budget: 'soon' is not a valid"),

@@ -78,6 +78,8 @@ class _File:
         values = [str(item) for item in (value if isinstance(value, list) else [value])]
         if isinstance(value, bool | dict) or (isinstance(value, float) and option.type is click.STRING):
             raise self._error(key, f"{key} must be in quotes")  # or 3.10 would be read as 3.1
+        if "" in values:
+            raise self._error(key, f"{key} is empty: give it a value, or remove the line")
         if len(values) != 1 and not option.multiple:
             raise self._error(key, f"{key} takes one value")
         if key in ("target", "wheelhouse"):  # a site's files; `env` and `lock` are where the command is run

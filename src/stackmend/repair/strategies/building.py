@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 
 from stackmend.knowledge.conda_names import conda_name
 from stackmend.knowledge.names import distribution_for
+from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.edit import APART, Edit
 from stackmend.model.tracebacks import frame_files, last_error, missing_module
 from stackmend.repair.bounds import bound_at
@@ -20,6 +21,7 @@ _OLDEST_TOOLS = date(2020, 1, 1)  # older ones cannot build in isolation
 
 def moves(case: Case) -> Iterator[Move]:
     failure = case.failure
+    yield _namesakes(case)
     if not failure.too_slow:
         yield from _missing_requirement(case)
         yield from supplies(case)
@@ -34,6 +36,13 @@ def apart(case: Case) -> Iterator[Move]:
     """Source code takes up any header that it finds, also those of a package that merely shares the environment."""
     if case.failure.in_conda_headers and case.plan.conda_requirements:
         yield case.move(APART)
+
+
+def _namesakes(case: Case) -> Move:
+    """A line that means a standard module gets a stranger's project of that name, and whatever that requires."""
+    names = [line.name for line in case.plan.requirements]
+    suspects = [] if case.failure.package in names else filter(is_standard, names)
+    return tuple(change for move in case.rewrites(suspects) for change in move)
 
 
 def _from_conda(case: Case) -> Iterator[Move]:

@@ -21,6 +21,8 @@ _API_DRIFT = re.compile(r"(Import|ModuleNotFound|Attribute|OS)Error|TypeError: .
 def moves(case: Case) -> Iterator[Move]:
     if case.failure.stage == "test" and not could_be_the_environment(case):
         return
+    if _lacks_data(case):
+        return
     yield from supplies(case)
     yield from _missing_package(case)
     yield from case.python_with_missing_name()
@@ -50,6 +52,11 @@ def could_be_the_environment(case: Case) -> bool:
         return False
     crashed = "Segmentation fault" in log or "Illegal instruction" in log or "core dumped" in log
     return crashed or bool(_API_DRIFT.search(error)) or any("site-packages" in path for path in frames[:1])
+
+
+def _lacks_data(case: Case) -> bool:
+    """Code that stops for want of a download would stop with any other versions too."""
+    return any(finding.kind == "download" and not finding.guess for finding in case.failure.findings[:1])
 
 
 def _missing_package(case: Case) -> Iterator[Move]:
