@@ -33,6 +33,14 @@ def test_a_real_conflict_is_unsatisfiable_until_a_pin_may_move(drifted, build):
     assert build("strict==1.0\nlib==3.0\n", "--allow-unpin")["summaries"] == ["move the pin of lib to ==2.1"]
 
 
+def test_a_conflict_is_told_with_both_its_sides(drifted, build):
+    drifted.wheel("strict", "1.0", "from lib import old_name", requires=["lib<3; python_version > '3'"])
+    for requirements in ("strict==1.0\nlib==3.0\n", "lib==3.0\nstrict==1.0\nother==1.0\n"):
+        summary = build(requirements)["findings"][0]["summary"]
+        assert summary.startswith("The requirements c")
+        assert all(side in summary for side in ("strict==1.0", "on lib<3", "lib==3.0"))
+
+
 def test_a_pin_that_breaks_an_import_is_kept(drifted, build):
     report = build("app==1.0\nlib==3.0\n")
     assert report["verdict"] == "unrepaired"

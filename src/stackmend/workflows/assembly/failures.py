@@ -18,7 +18,8 @@ def explained(failure: Failure, shop: Workshop, package_rules: bool = True) -> F
 
     found = diagnose_text(failure.log, package_rules=package_rules, known_failure=True).findings
     errors = [_placed(finding, before, failure.package) for finding in found if finding.severity == "error"]
-    return replace(failure, findings=tuple(errors))
+    says_it_all = failure.stage == "resolve" and any(item.kind == "resolve" and not item.guess for item in errors[:1])
+    return replace(failure, findings=tuple(errors), headline="" if says_it_all else failure.headline)
 
 
 def disk_trouble(error: OSError) -> Report:
