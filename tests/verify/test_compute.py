@@ -26,6 +26,14 @@ def test_tokenizers_and_a_core_built_for_another_python(venv):
     assert "was built for Python 3.9" in venv.cause("linkage").summary
 
 
+def test_tensorboard_which_imports_with_a_protobuf_that_it_cannot_use(venv):
+    venv.install("tensorboard==2.10.0", "numpy<2")
+    assert venv.probe("tensorboard").status == "passed"
+    venv.install("--no-deps", "protobuf==4.25.3")
+    venv.install("--no-deps", "tensorboard==2.8.0")
+    assert "protobuf" in venv.cause("tensorboard").summary.lower()
+
+
 def test_tinygrad_and_a_device_that_is_not_there(venv):
     venv.install("tinygrad==0.8.0")
     assert venv.probe("tinygrad").status == "passed"
