@@ -13,7 +13,8 @@ from stackmend.repair.facts import Facts
 from stackmend.repair.moves import next_plans
 
 MOST_ATTEMPTS = 80
-MOST_WITHOUT_PROGRESS = 14
+MOST_WITHOUT_PROGRESS = 24
+MOST_ASTRAY = 14  # after so many without progress, only the best attempt is gone on from
 
 # How much less promising a plan is: for each better guess that came before it, and for how its parent fared.
 _NEXT_GUESS, _UNCHANGED, _SETBACK = 2, 5, 3
@@ -50,8 +51,11 @@ def search(first: Plan, trials: Trials, facts: Facts) -> Attempt:
     leads = [] if best.works else [_Lead(0, 0, next(order), best, next_plans(best, facts))]
     seen = {_place(best)}
     age = fruitless = 0
-    while leads and fruitless < MOST_WITHOUT_PROGRESS and len(trials.done) < MOST_ATTEMPTS:
+    while leads and len(trials.done) < MOST_ATTEMPTS:
         lead = heapq.heappop(leads)
+        # Variations on the early guesses must not crowd out the late ones, such as another Python.
+        if fruitless >= (MOST_WITHOUT_PROGRESS if lead.attempt is best else MOST_ASTRAY):
+            continue
         plan = next((plan for plan in lead.plans if plan.identity not in trials.done), None)
         if not plan:
             continue

@@ -16,6 +16,7 @@ from stackmend.repair.facts import as_version
 from stackmend.repair.strategies.supplying import supplies
 
 _API_DRIFT = re.compile(r"(Import|ModuleNotFound|Attribute|OS)Error|TypeError: .*\bargument|DeprecationWarning")
+_PYTHON_API = re.compile(r"undefined symbol: _?Py[A-Z_]|PY_SSIZE_T_CLEAN macro|PyCFunction flags|bad call flags")
 
 
 def moves(case: Case) -> Iterator[Move]:
@@ -26,6 +27,10 @@ def moves(case: Case) -> Iterator[Move]:
     yield from supplies(case)
     yield from _missing_package(case)
     yield from case.python_with_missing_name()
+    caller = next((name for name in case.failure.involved if name in case.plan.pins), case.failure.package)
+    older_python = case.python_of_its_day(caller, case.attempt.versions.get(caller or ""))
+    if _PYTHON_API.search(last_error(case.failure.log)):
+        yield from older_python
     suspects = [name for name in case.failure.involved if _is_free(name, case)][:2]
     case.facts.index.prefetch([*case.failure.involved, *case.plan.pins])
     yield from (_bounded(case, [name], _day_for(case, name)) for name in suspects)
@@ -39,8 +44,7 @@ def moves(case: Case) -> Iterator[Move]:
     yield _bounded(case, case.attempt.versions, max(day or later, case.python_day))
     yield _bounded(case, case.attempt.versions, day)
     yield from _rebuilt(case)
-    caller = next((name for name in case.failure.involved if name in case.plan.pins), case.failure.package)
-    yield from case.python_of_its_day(caller, case.attempt.versions.get(caller or ""))
+    yield from older_python
     yield from _moved_pins(case)
 
 
