@@ -41,6 +41,13 @@ def test_a_conflict_is_told_with_both_its_sides(drifted, build):
         assert all(side in summary for side in ("strict==1.0", "on lib<3", "lib==3.0"))
 
 
+def test_a_conflict_behind_a_mended_build_is_what_is_reported(brittle_source, build):
+    brittle_source.sdist("ext", "1.0", build_requires=["tool"], setup="import tool; tool.compile()", requires=["gone"])
+    report = build("ext==1.0\n")
+    assert report["verdict"] == "unsatisfiable"
+    assert "gone" in report["findings"][0]["summary"]
+
+
 def test_a_pin_that_breaks_an_import_is_kept(drifted, build):
     report = build("app==1.0\nlib==3.0\n")
     assert report["verdict"] == "unrepaired"

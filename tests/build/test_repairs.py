@@ -89,6 +89,14 @@ def test_lines_from_a_freeze(index, build):
     assert "gpu-build-replaced" in [finding["rule"] for finding in report["findings"]]
 
 
+def test_packages_of_another_system_that_require_each_other(index, build):
+    for name, requires in (("bridge", []), ("cocoa", ["bridge"])):
+        index.wheel(name, "1.0", requires=requires, tag="py3-none-macosx_11_0_arm64")
+        index.sdist(name, "1.0", requires=requires, setup="raise SystemExit('macOS only')", static_metadata=True)
+    marked = [f'write {name}==1.0; sys_platform == "darwin"' for name in ("bridge", "cocoa")]
+    assert build("bridge==1.0\ncocoa==1.0\n")["summaries"] == marked
+
+
 def test_a_placeholder_is_not_a_pass(index, build):
     index.wheel("sklearn", "0.0", None)
     index.wheel("scikit-learn", "1.0")

@@ -32,11 +32,14 @@ class SameForAll:
         return RELEASES
 
 
-def minimised(changes, works):
+def minimised(changes, works, *blamed):
     def run(plan):
-        return Attempt(plan=plan, failures=() if works(plan) else (Failure(stage="import", headline=""),))
+        return Attempt(
+            plan=plan, failures=() if works(plan) else (Failure(stage="import", headline="", involved=blamed),)
+        )
 
     trials = Trials(run)
+    trials(Plan(Spec(path=Path(), format=""), "3.11"))
     first = trials(Plan(Spec(path=Path(), format=""), "3.11", tuple(changes)))
     *_, best = first, *improvements(first, trials, Facts(index=SameForAll(), pythons=("3.11",)))
     return [change.edit for change in best.plan.changes], len(trials.done)
@@ -53,6 +56,12 @@ def test_no_single_change_can_go(enough):
     kept = {int(edit.package) for edit in edits}
     assert kept in enough
     assert not any(needed < kept for needed in enough)
+
+
+def test_a_bound_that_only_holds_the_culprit_back_is_not_reported_in_its_place():
+    changes = [Change(Edit("bound", name, "<3"), failing="3.0.0") for name in ("frames", "six", "zones")]
+    edits, _ = minimised(changes, lambda plan: {"frames", "zones"} & {edit.package for edit in plan.identity}, "frames")
+    assert [edit.package for edit in edits] == ["frames"]
 
 
 @pytest.mark.parametrize("first_bad", ["1.1", "1.4", "2", "2.1", "2.3", "3", "3.4"])

@@ -12,7 +12,7 @@ from stackmend.model.plan import Plan, minor_of
 from stackmend.model.tracebacks import missing_module, missing_name
 from stackmend.repair import pythons
 from stackmend.repair.facts import Facts, has_wheel
-from stackmend.repair.lines import rewrite_of
+from stackmend.repair.lines import other_platforms, rewrite_of
 
 Move = tuple[Change, ...]  # changes to make together
 
@@ -42,7 +42,9 @@ class Case:
         lines = {line.name: line for line in self.plan.requirements}
         for name in names:
             if name in lines and (rewrite := rewrite_of(lines[name], self.plan, self.facts)):
-                yield (self.change(rewrite.edit, reason=rewrite.reason),)
+                # One system's packages require each other, so one line that stays would bring the rest back.
+                together = other_platforms(self.plan, self.facts) if "sys_platform" in rewrite.edit.value else []
+                yield tuple(self.change(edit, reason=reason) for edit, reason in dict.fromkeys([rewrite, *together]))
 
     def other_python(self, newest: str | None = None, also: dict[str, str] | None = None) -> Iterator[Move]:
         for python in pythons.ranked(self.plan, self.facts, also, newest=newest)[:1]:

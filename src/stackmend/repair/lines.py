@@ -37,6 +37,12 @@ def rewrite_of(line: Requirement, plan: Plan, facts: Facts) -> Rewrite | None:
     return _misnamed(line, plan, facts)
 
 
+def other_platforms(plan: Plan, facts: Facts) -> list[Rewrite]:
+    unmarked = [line for line in plan.requirements if line.name and ";" not in line.text]
+    facts.index.prefetch(line.name for line in unmarked)
+    return [rewrite for line in unmarked if (rewrite := _other_platform(line, facts))]
+
+
 def _other_platform(line: Requirement, facts: Facts) -> Rewrite | None:
     releases, read = facts.index.releases(line.name), parsed(line)
     platforms = {tag.rpartition("-")[2] for release in releases for tag in release.wheel_tags}

@@ -1,6 +1,6 @@
 """From a plan that works to the fewest and widest changes that do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -18,25 +18,39 @@ _QUICK_BUILD_SECONDS, _LONG_BUILD_SECONDS = 20.0, 90.0
 def improvements(working: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
     """Each is a working attempt, smaller than the last. The caller keeps the latest, should time run out."""
     best = working
-    for step in (_dropping, _widening, _dropping, _settling):
+    for step in (_dropping_bystanders, _dropping, _widening, _dropping, _settling):
         for best in step(best, trials, facts):  # noqa: B020
             yield best
 
 
+def _dropping_bystanders(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
+    """First, since one may hold the real culprit back, and so be reported in its place: old tzdata for old pandas."""
+    named = {name for done in trials.done.values() for failure in done.failures for name in failure.involved}
+
+    def bystanders(attempt: Attempt) -> list[Change]:
+        guesses = (change for change in _optional(attempt) if change.failing and change.edit.kind == "bound")
+        return [change for change in guesses if change.edit.package not in named]
+
+    return _in_groups(best, trials, bystanders, len(bystanders(best)) or 1)
+
+
 def _dropping(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
-    """In ever smaller groups, until no single change can go."""
     count = len(_optional(best))
-    size = count // 2 if count > 4 else 1
+    return _in_groups(best, trials, _optional, count // 2 if count > 4 else 1)
+
+
+def _in_groups(best: Attempt, trials: Trials, among: Callable[[Attempt], list[Change]], size: int) -> Iterator[Attempt]:
+    """Drops ever smaller groups, until no single change can go."""
     while True:
         dropped = False
-        for start in range(0, len(optional := _optional(best)), size):
+        for start in range(0, len(optional := among(best)), size):
             attempt = trials(best.plan.without(optional[start : start + size]))
             if attempt.works:
                 best, dropped = attempt, True
                 yield best
         if size == 1 and not dropped:
             return
-        size = max(1, min(size, len(_optional(best))) // 2)
+        size = max(1, min(size, len(among(best))) // 2)
 
 
 def _optional(attempt: Attempt) -> list[Change]:

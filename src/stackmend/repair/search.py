@@ -76,6 +76,8 @@ def search(first: Plan, trials: Trials, facts: Facts) -> Attempt:
 
 def _is_progress(attempt: Attempt, best: Attempt, seen: set[tuple[str, str | None]]) -> bool:
     """A later stage, fewer lines at fault, or the same stage with another package."""
+    if best.stage == "build" and attempt.stage == "resolve":  # resolving may have had to build it, for its metadata
+        return best.failures[0].package in attempt.build_seconds and _place(attempt) not in seen
     if attempt.stage != best.stage:
         return STAGES.index(attempt.stage) > STAGES.index(best.stage)
     return len(attempt.failures) < len(best.failures) or _place(attempt) not in seen
@@ -86,7 +88,11 @@ def _doubt(before: Attempt, after: Attempt) -> int:
     if STAGES.index(after.stage) < STAGES.index(before.stage):
         # A build that is asked for more than before, such as an extension that it had left out, has its own faults.
         rebuilt = {edit.package for edit in after.plan.identity - before.plan.identity if edit.changes_a_build}
-        return 0 if after.stage == "build" and after.failures[0].package in rebuilt else _SETBACK
+        if after.stage == "build" and after.failures[0].package in rebuilt:
+            return 0
+        # An older release often has a well-known fault of its own, such as having been built for NumPy 1.
+        is_known = after.stage == "import" and any(finding.remedies for finding in after.failures[0].findings[:1])
+        return 0 if is_known else _SETBACK
     return _UNCHANGED if _symptom(before) == _symptom(after) else 0
 
 

@@ -129,7 +129,8 @@ class Attempts:
         hurried = (
             not self.patient and bool(package.sdist) and avoidable(package.name, package.version, plan, self._facts)
         )
-        return self._wheels.make(order, draft, avoidable=hurried)
+        progress.built[package.name] = self._wheels.make(order, draft, avoidable=hurried)
+        return progress.built[package.name]
 
     def _interpreter(self, plan: Plan) -> Path | None:
         """`None` where conda is to bring the Python."""
