@@ -158,6 +158,16 @@ def test_a_missing_extra_or_host_is_only_a_warning(index, build):
     assert [finding["severity"] for finding in report["findings"]] == ["warning", "warning"]
 
 
+def test_a_choice_of_back_ends_is_only_a_warning(index, build):
+    code = (
+        "try:\n import left\nexcept ImportError:\n try:\n  import right\n except ImportError:\n  raise OSError('none')"
+    )
+    index.wheel("shim", "1.0", code)
+    report = build("shim\n")
+    assert report["verdict"] == "verified"
+    assert "needs one of left, right" in report["findings"][0]["summary"]
+
+
 def test_a_folder_is_built_and_repaired(brittle_source, build, tmp_path):
     (tmp_path / "src").mkdir()
     for name, text in source_files("mine", "0.1", build_requires=["tool"], setup="import tool; tool.compile()").items():

@@ -24,6 +24,7 @@ _NEEDS_A_SETTING = {
     r"(lib(cuda|nvcuvid|nvidia-[\w-]+|amdhip64|amd_comgr|hsa-runtime64)|/rocm\S*)\.so\S*: cannot open": (
         "it needs a GPU's driver, which this machine lacks"
     ),
+    r"(?i)no Qt bindings|any (of the following )?Qt binding|requires one of PyQt": "it needs a Qt binding",
     r"ImproperlyConfigured|AppRegistryNotReady": "it needs a configured Django project",
 }
 MOST_MODULES = 8
@@ -63,6 +64,9 @@ def excuse(wanted: Import, log: str, distribution: Distribution, culprit: Distri
         return None if _BINARY_MISMATCH.search(log) else ""
     if reason := next((reason for pattern, reason in _NEEDS_A_SETTING.items() if re.search(pattern, error)), None):
         return reason
+    tried = [*dict.fromkeys(re.findall(r"^\w+Error: No module named '(\w+)", log, re.MULTILINE))]
+    if len(tried) > 1 and "No module named" not in error and not any(map(is_standard, tried)):
+        return f"it needs one of {', '.join(tried)}, and leaves the choice to you"
     missing = (missing_module(log) or "").partition(".")[0]
     if missing and missing != "pkg_resources" and not is_standard(missing) and missing not in distribution.modules:
         if _is_optional(missing, distribution) or (
