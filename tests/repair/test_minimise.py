@@ -1,5 +1,6 @@
 """Minimising, against a made-up world in which it is known what works."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -73,6 +74,24 @@ def test_a_guessed_bound_is_widened_as_far_as_works(first_bad):
     edits, attempts = minimised([Change(Edit("bound", "lib", "<1.1"), failing="3.4.1")], works)
     assert edits == [Edit("bound", "lib", f"<{first_bad}")]
     assert attempts <= 8
+
+
+@pytest.mark.parametrize(("size", "bound"), [(10**8, "<3"), (10**9, "<1.1")])
+def test_no_gigabytes_are_fetched_to_widen_a_bound(size, bound):
+    class Sized:
+        def releases(self, name):
+            return tuple(replace(release, wheel_size=size) for release in RELEASES)
+
+    def run(plan):
+        works = any(edit.value <= "<3" for edit in plan.identity)
+        return Attempt(
+            plan=plan, versions={"lib": "1.0.1"}, failures=() if works else (Failure(stage="import", headline=""),)
+        )
+
+    trials, guess = Trials(run), Change(Edit("bound", "lib", "<1.1"), failing="3.4.1")
+    first = trials(Plan(Spec(path=Path(), format=""), "3.11", (guess,)))
+    *_, best = first, *improvements(first, trials, Facts(index=Sized(), pythons=("3.11",)))
+    assert best.plan.changes[0].edit.value == bound
 
 
 @pytest.mark.parametrize(

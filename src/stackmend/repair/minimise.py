@@ -13,6 +13,7 @@ from stackmend.repair.facts import Facts, as_version
 from stackmend.repair.search import Trials
 
 _QUICK_BUILD_SECONDS, _LONG_BUILD_SECONDS = 20.0, 90.0
+_HUGE_WHEEL_BYTES = 600_000_000  # a CUDA build of torch: each version tried takes 5 GB of the cache
 
 
 def improvements(working: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
@@ -78,6 +79,9 @@ def _widening(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
             continue
         head, _, bound = edit.value.partition("<")
         releases = facts.ready(project_in(head) if head else edit.package, best.plan.python)
+        working = facts.release(edit.package, best.versions.get(edit.package))
+        if working and working.wheel_size > _HUGE_WHEEL_BYTES:
+            continue
         steps = steps_between(Version(bound), Version(change.failing), releases)
         after_major = False
         while steps:
