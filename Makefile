@@ -28,8 +28,8 @@ bench: .venv/.ready
 stacks: stack-freeze stack-mpi stack-deepspeed stack-horovod
 
 stack-freeze: OPTIONS = --without my-experiments
+stack-mpi: OPTIONS = Dockerfile
 stack-deepspeed: OPTIONS = --torch conda
-stack-horovod: OPTIONS = --test 'python -c "import tensorboard.main"'
 stack-%: .venv/.ready
 	rm -rf build/stacks/$* && mkdir -p build/stacks && cp -R examples/stacks/$* build/stacks/
 	cd build/stacks/$* && $(abspath $(BIN))/stackmend build --all-probes --budget 3600 $(OPTIONS)
