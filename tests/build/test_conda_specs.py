@@ -103,7 +103,9 @@ def test_a_package_that_conda_brought_is_bounded_in_conda(forge, index, build, a
     index.wheel("app", "1.0", day="2020-06-01")
     assert build(environment("app=1.0"))["summaries"] == ["add lib<3"]
     assert activated("import lib; print(lib.source, lib.version)") == "conda 1.0"
-    assert build(environment("app=1.0"), "--test", "true")["summaries"] == ["add lib<3"]
+    again = build(environment("app=1.0"), "--test", "true")
+    assert again["summaries"] == ["add lib<3"]
+    assert [line for line in again["diff"].splitlines()[2:] if line.startswith("+")] == ["+  - lib<3"]
 
 
 def test_what_pip_lines_need_of_condas_packages_is_asked_of_conda(forge, index, build, activated):

@@ -1,6 +1,6 @@
 """From edits to the new content of the user's files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,14 +21,17 @@ class Patch(NamedTuple):
     unwritten: tuple[Edit, ...] = ()  # what the format cannot say
 
 
-def patch_spec(spec: Spec, edits: Sequence[Edit]) -> Patch:
-    """Express the edits, and every mended line, in the spec's own files. Nothing is written."""
+def patch_spec(spec: Spec, edits: Sequence[Edit], from_conda: Mapping[str, str] | None = None) -> Patch:
+    """Express the edits, and every mended line, in the spec's own files. Nothing is written.
+
+    `from_conda` has conda's name for each PyPI project that conda installed.
+    """
     from stackmend.specs.revision import Revision
 
     if not spec.path.is_file():  # it came through a pipe
         return Patch(unwritten=tuple(edits))
     # The files are read again, since their owner may have changed them during a long build.
-    revision = Revision(read_spec(spec.path), groups={item.group for item in spec.requirements})
+    revision = Revision(read_spec(spec.path), {item.group for item in spec.requirements}, from_conda or {})
     unwritten = revision.apply(edits)
     files = []
     for editor in revision.editors.values():

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from stackmend.model.edit import Edit
@@ -18,8 +18,8 @@ _ORDER = {"python": 0, "rewrite": 1, "move-pin": 2, "from-conda": 3, "from-pypi"
 
 
 class Revision:
-    def __init__(self, spec: Spec, groups: Collection[str | None]) -> None:
-        self.spec, self.python = spec, spec.python
+    def __init__(self, spec: Spec, groups: Collection[str | None], from_conda: Mapping[str, str]) -> None:
+        self.spec, self.python, self.from_conda = spec, spec.python, from_conda
         self.editors: dict[Path, Editor] = {}
         for path in dict.fromkeys((spec.path, *spec.files)):
             source = load(path)
@@ -97,8 +97,10 @@ class Revision:
         lines = [item for item in lines if item.ecosystem == ecosystem] or (lines if ecosystem == "pypi" else [])
         if lines:
             return self._bound(lines, edit, keep=True)
-        key = (ecosystem, normalise(edit.package))
-        return self._add(key, _bounded(ecosystem, self.added.get(key, edit.package), edit.value, keep=True), edit)
+        name = self.from_conda.get(edit.package, edit.package)
+        ecosystem = "conda" if edit.package in self.from_conda else ecosystem
+        key = (ecosystem, normalise(name))
+        return self._add(key, _bounded(ecosystem, self.added.get(key, name), edit.value, keep=True), edit)
 
     def _move_pin(self, edit: Edit) -> bool:
         constraints = [item for item in self.spec.constraints if item.name == edit.package]
