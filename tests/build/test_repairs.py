@@ -1,5 +1,6 @@
 """Each kind of fault, through the real command and real uv."""
 
+import json
 import sys
 
 import pytest
@@ -16,6 +17,12 @@ def test_a_healthy_spec_is_left_alone(index, build, activated):
     report = build("app==1.0\n")
     assert (report["verdict"], report["changes"], len(report["attempts"])) == ("verified", [], 1)
     assert activated("import app, lib; print(lib.version)") == "1.0"
+
+
+def test_its_own_exports_are_not_taken_for_more_specs(index, build, stackmend):
+    index.wheel("lib", "1.0")
+    build("lib\n")
+    assert json.loads(stackmend("build", "--json").stdout)["findings"] == []
 
 
 def test_drift_gets_the_one_widest_bound(drifted, build, activated):

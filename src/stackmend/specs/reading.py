@@ -1,5 +1,6 @@
 """From a path to a `Spec`."""
 
+import contextlib
 import os
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from stackmend.model.errors import InputError
 from stackmend.model.finding import Finding
-from stackmend.model.spec import Spec
+from stackmend.model.spec import EXPORT_HEADER, Spec
 from stackmend.specs.registry import reader_for, readers
 from stackmend.specs.source import load
 
@@ -29,11 +30,18 @@ def _read_folder(folder: Path) -> Spec:
     if not candidates:
         usual = "requirements.txt, environment.yml, pyproject.toml or Dockerfile"
         raise InputError(f"this folder holds no spec, such as a {usual}", folder)
+    candidates = [path for path in candidates if not _is_our_export(path)] or candidates
     specs = map(read_spec, candidates)
     first = next(specs)
     # A pyproject.toml may only configure tools, and leave the requirements to another file.
     spec = next((spec for spec in chain([first], specs) if _asks_for_something(spec)), first)
     return _noting_others(spec, [other for other in candidates if other not in spec.files])
+
+
+def _is_our_export(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(len(EXPORT_HEADER)) == EXPORT_HEADER.encode()
+    return False
 
 
 def _asks_for_something(spec: Spec) -> bool:

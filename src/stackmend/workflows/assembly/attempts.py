@@ -61,10 +61,12 @@ class Attempts:
         self._verifier = Verifier(shop, proof)
         self._drafts: dict[tuple[str, bool], Draft] = {}
         self._built: dict[int, dict[str, Built]] = {}
+        self._on_disk: Attempt | None = None  # the attempt whose draft has not been touched since
 
     def run(self, plan: Plan) -> Attempt:
         number, started, progress = len(self.history) + 1, time.monotonic(), _Progress()
         failures: Sequence[Failure] = ()
+        self._on_disk = None
         try:
             self._make(plan, progress)
         except StageFailed as stop:
@@ -86,6 +88,7 @@ class Attempts:
             seconds=time.monotonic() - started,
         )
         self.history.append(attempt)
+        self._on_disk = attempt
         return self.run(plan) if self._resolver.torch.gives_up_cpu(failures) else attempt
 
     def gives_up_cpu_torch(self, best: Attempt) -> bool:
@@ -98,8 +101,11 @@ class Attempts:
         """Put a draft back as that attempt left it. Raises `StageFailed` if an import was wrongly trusted."""
         assert attempt.lock
         draft = self._draft(attempt.plan)
-        draft.furnish(attempt.lock.conda, self._provided, attempt.lock.variables)
-        draft.install(attempt.lock.packages, {name: built.wheel for name, built in self._built[attempt.number].items()})
+        if attempt is not self._on_disk:
+            self._on_disk = None
+            draft.furnish(attempt.lock.conda, self._provided, attempt.lock.variables)
+            wheels = {name: built.wheel for name, built in self._built[attempt.number].items()}
+            draft.install(attempt.lock.packages, wheels)
         if attempt.works:
             self._verifier.imports(draft, attempt.lock, thorough=True)
         return draft
