@@ -59,7 +59,8 @@ def ratio(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -> 
 def compare(format: str, folder: Path) -> str:
     small, large = written(folder / "small", format, 300), written(folder / "large", format, 3000)
     start = ratio(lambda: in_a_process(READ, small), lambda: in_a_process("pass"), rounds=5)
-    growth = ratio(lambda: read_and_patch(large), lambda: read_and_patch(small), rounds=9)
+    # Ten small ones are timed together, or the best of the short runs would be luckier than the best of the long.
+    growth = 10 * ratio(lambda: read_and_patch(large), lambda: sum(map(read_and_patch, [small] * 10)), rounds=5)
     return f"{format:16} {start:25.1f} {growth:20.1f}"
 
 

@@ -4,6 +4,7 @@ Arguments: a file for the results, the seconds allowed for each module, and the 
 """
 
 import faulthandler
+import gc
 import json
 import os
 import sys
@@ -31,6 +32,7 @@ def main() -> None:
     witness = Witness()
     sys.meta_path.insert(0, witness)
     faulthandler.enable()
+    gc.set_threshold(100_000)  # importing makes many objects and little garbage
     for module in modules:
         del witness.names[:]
         faulthandler.dump_traceback_later(seconds, exit=True)
