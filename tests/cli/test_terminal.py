@@ -35,6 +35,6 @@ def test_a_terminal_gets_live_progress_and_colour(index, tmp_path, no_color, col
             while block := os.read(ours, 4096):
                 shown += block
     os.close(ours)
-    assert b"attempt 2: resolving" in shown
+    assert re.search(rb"attempt 2: [a-z]+ing", shown)  # any step: a quick one can end between two redraws
     assert b"\x1b[2K" in shown
     assert bool(re.search(rb"\x1b\[3\dm", shown)) == coloured
