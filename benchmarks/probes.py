@@ -36,7 +36,7 @@ HEALTHY = {
     "science": Stack(pypi="scipy pandas matplotlib scikit-learn pillow opencv-python-headless pyarrow numba h5py"),
     "web": Stack(pypi="django flask sqlalchemy psycopg2-binary cryptography celery fastapi lxml grpcio jupyterlab"),
     "jax": Stack(pypi="jax"),
-    "tensorflow": Stack(pypi="tensorflow-cpu"),
+    "tensorflow": Stack(pypi="tensorflow-cpu tensorboard"),
     "mpich-wheel": Stack(pypi="mpi4py mpich numpy"),
     "open-mpi-4": Stack("python 3.11.*, openmpi 4.*, mpi4py, numpy"),
     "open-mpi-5": Stack("python 3.12.*, openmpi 5.*, mpi4py"),
