@@ -7,7 +7,6 @@ from typing import Literal
 from stackmend.model.finding import Finding
 
 Ecosystem = Literal["pypi", "conda"]
-EXPORT_HEADER = "# Exported by stackmend from its lock.\n"  # such a file is ours to replace, and is not the spec
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from stackmend.model.errors import InputError
 from stackmend.model.finding import Finding
-from stackmend.model.spec import EXPORT_HEADER, Spec
+from stackmend.model.spec import Spec
 from stackmend.specs.registry import reader_for, readers
 from stackmend.specs.source import load
+from stackmend.system.export_mark import is_export
 
 _USUAL_SUBFOLDERS = ("requirements", "env", "envs", "conda", "docker", "binder", ".binder")
 
@@ -39,8 +40,8 @@ def _read_folder(folder: Path) -> Spec:
 
 
 def _is_our_export(path: Path) -> bool:
-    with contextlib.suppress(OSError), path.open("rb") as file:
-        return file.read(len(EXPORT_HEADER)) == EXPORT_HEADER.encode()
+    with contextlib.suppress(OSError):  # an unreadable file is for its reader to report
+        return is_export(path)
     return False
 
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from stackmend.model.lock import Archive, Lock, Package
 from stackmend.model.plan import minor_of
-from stackmend.model.spec import EXPORT_HEADER
+from stackmend.system.export_mark import EXPORT_HEADER, is_export
 from stackmend.system.files import write_atomically
 
 
@@ -21,7 +21,7 @@ def write_exports(lock: Lock, lock_path: Path) -> None:
     pylocks = [lock_path.with_name("pylock.toml"), named] if lock_path.stem == "stackmend" else [named]
     pylock = render_pylock(lock.packages, lock.python)
     for paths, text in ((pylocks, pylock), ([pinned_path(lock_path)], render_pinned(lock))):
-        ours = (path for path in paths if not path.exists() or path.read_bytes().startswith(EXPORT_HEADER.encode()))
+        ours = (path for path in paths if not path.exists() or is_export(path))
         if path := next(ours, None):
             write_atomically(path, EXPORT_HEADER + text)
 
