@@ -29,20 +29,22 @@ RELEASES = tuple(
 
 
 class SameForAll:
+    def __init__(self, releases=RELEASES):
+        self._releases = releases
+
     def releases(self, name):
-        return RELEASES
+        return self._releases
 
 
-def minimised(changes, works, *blamed):
+def minimised(changes, works, *blamed, releases=RELEASES, versions=()):
     def run(plan):
-        return Attempt(
-            plan=plan, failures=() if works(plan) else (Failure(stage="import", headline="", involved=blamed),)
-        )
+        failures = () if works(plan) else (Failure(stage="import", headline="", involved=blamed),)
+        return Attempt(plan=plan, versions=dict(versions), failures=failures)
 
     trials = Trials(run)
     trials(Plan(Spec(path=Path(), format=""), "3.11"))
     first = trials(Plan(Spec(path=Path(), format=""), "3.11", tuple(changes)))
-    *_, best = first, *improvements(first, trials, Facts(index=SameForAll(), pythons=("3.11",)))
+    *_, best = first, *improvements(first, trials, Facts(index=SameForAll(releases), pythons=("3.11",)))
     return [change.edit for change in best.plan.changes], len(trials.done)
 
 
@@ -78,20 +80,13 @@ def test_a_guessed_bound_is_widened_as_far_as_works(first_bad):
 
 @pytest.mark.parametrize(("size", "bound"), [(10**8, "<3"), (10**9, "<1.1")])
 def test_no_gigabytes_are_fetched_to_widen_a_bound(size, bound):
-    class Sized:
-        def releases(self, name):
-            return tuple(replace(release, wheel_size=size) for release in RELEASES)
-
-    def run(plan):
-        works = any(edit.value <= "<3" for edit in plan.identity)
-        return Attempt(
-            plan=plan, versions={"lib": "1.0.1"}, failures=() if works else (Failure(stage="import", headline=""),)
-        )
-
-    trials, guess = Trials(run), Change(Edit("bound", "lib", "<1.1"), failing="3.4.1")
-    first = trials(Plan(Spec(path=Path(), format=""), "3.11", (guess,)))
-    *_, best = first, *improvements(first, trials, Facts(index=Sized(), pythons=("3.11",)))
-    assert best.plan.changes[0].edit.value == bound
+    edits, _ = minimised(
+        [Change(Edit("bound", "lib", "<1.1"), failing="3.4.1")],
+        lambda plan: any(edit.value <= "<3" for edit in plan.identity),
+        releases=tuple(replace(release, wheel_size=size) for release in RELEASES),
+        versions={"lib": "1.0.1"},
+    )
+    assert edits[0].value == bound
 
 
 @pytest.mark.parametrize(

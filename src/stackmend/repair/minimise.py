@@ -77,11 +77,11 @@ def _widening(best: Attempt, trials: Trials, facts: Facts) -> Iterator[Attempt]:
         edit = change.edit
         if edit.changes_a_build and best.build_seconds.get(edit.package, 0) > _QUICK_BUILD_SECONDS:
             continue
-        head, _, bound = edit.value.partition("<")
-        releases = facts.ready(project_in(head) if head else edit.package, best.plan.python)
         working = facts.release(edit.package, best.versions.get(edit.package))
         if working and working.wheel_size > _HUGE_WHEEL_BYTES:
             continue
+        head, _, bound = edit.value.partition("<")
+        releases = facts.ready(project_in(head) if head else edit.package, best.plan.python)
         steps = steps_between(Version(bound), Version(change.failing), releases)
         after_major = False
         while steps:
