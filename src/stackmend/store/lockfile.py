@@ -1,4 +1,4 @@
-"""`stackmend.lock` on disk. docs/lock.md describes the format."""
+"""`stackmend.lock` on disk. docs/reference.md describes the format."""
 
 import re
 from pathlib import Path
