@@ -22,6 +22,7 @@ from stackmend.model.edit import (
 )
 from stackmend.model.lock import Package, Recipe
 from stackmend.model.plan import Plan
+from stackmend.store.activation import is_placeholder
 
 # A build uses the environment's copy of these, where conda or the site gave one. Its tools are its own.
 BUILT_AGAINST = ("torch", "numpy", "tensorflow", "jax", "jaxlib", "mpi4py", "pyarrow")
@@ -39,7 +40,8 @@ def request_for(
     names = {package.name, label_of(package.source)} if package.source else {package.name}
     edits = [edit for name in sorted(names) for edit in plan.build_edits(name)]
     hints = [hint for hint in plan.spec.hints if hint.package == package.name]
-    variables = [*plan.variables, *(f"{name}={text}" for hint in hints for name, text in hint.variables)]
+    variables = [setting for setting in plan.variables if not is_placeholder(setting)]
+    variables += [f"{name}={text}" for hint in hints for name, text in hint.variables]
     if "torch" in runtime and plan.target.gpus:
         variables = [*([f"TORCH_CUDA_ARCH_LIST={found}"] if (found := arch_list(plan.target)) else []), *variables]
     lines = [item for item in plan.requirements if item.name == package.name]

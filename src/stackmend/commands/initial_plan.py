@@ -19,6 +19,7 @@ from stackmend.model.edit import (
     FromPypi,
     LeaveOut,
     MovePin,
+    Placeholder,
     ReplaceChannel,
     RewriteLine,
     UsePython,
@@ -48,7 +49,7 @@ def initial_plan(
         package_rules=request.package_rules,
         allow_unpin=request.allow_unpin or spec.format == "environment",  # nobody chose those pins
         insisted=frozenset(request.adds),
-        forbidden=frozenset(() if request.test else (LeaveOut,)),  # only a test shows that a package is not missed
+        forbidden=frozenset(() if request.test else (LeaveOut, Placeholder)),  # only a test shows what is not missed
     )
     plan = Plan(
         spec,

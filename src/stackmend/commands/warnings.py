@@ -10,7 +10,7 @@ from stackmend.checks import run_checks
 from stackmend.checks.conda_survey import as_lines
 from stackmend.knowledge.conda_names import MPIS, pypi_name
 from stackmend.model.attempt import Attempt, Failure
-from stackmend.model.edit import FromPypi, LeaveOut, Override, RewriteLine
+from stackmend.model.edit import FromPypi, LeaveOut, Override, Placeholder, RewriteLine
 from stackmend.model.finding import Finding
 from stackmend.model.plan import Plan
 from stackmend.model.report import Event, Listener
@@ -50,6 +50,14 @@ def warnings_after(best: Attempt, foreseen: list[Finding]) -> Iterator[Finding]:
             severity="warning",
             package=package,
             summary=f"{summary} Your test passed, but other uses may fail.",
+        )
+    for name in (edit.name for edit in plan.edits(Placeholder)):
+        yield Finding(
+            rule="placeholder-key",
+            kind="user-code",
+            severity="warning",
+            summary=f"Your test needs {name} to be set, and passed with a placeholder. The service will refuse that.",
+            advice=(f"For real calls, export your own {name}; or put it in .env, and activate again.",),
         )
     yield from _replaced_gpu_builds(best)
     yield from _second_mpi(best, target)

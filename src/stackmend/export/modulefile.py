@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from stackmend.model.edit import Placeholder
 from stackmend.model.errors import StackmendError
 from stackmend.system import process
 from stackmend.system.files import write_atomically
@@ -40,7 +41,8 @@ def write_modulefile(path: Path, env: Path, description: str) -> None:
 def _steps(env: Path) -> Iterator[_Step]:
     bare = {"PATH": os.defpath, "HOME": os.environ.get("HOME", "/")}
     fresh = _activated(env, bare)
-    touched = {name for name, value in fresh.items() if value != bare.get(name)} | {"PYTHONHOME", "PYTHONPATH"}
+    touched = {name for name, value in fresh.items() if value not in (bare.get(name), Placeholder.VALUE)}
+    touched |= {"PYTHONHOME", "PYTHONPATH"}
     # Starting from a marker shows whether a variable is replaced, extended or removed.
     marked = dict.fromkeys(touched, _EARLIER) | {"PATH": f"{_EARLIER}:{os.defpath}"}
     extended = _activated(env, bare | marked)

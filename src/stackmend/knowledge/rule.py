@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal, NamedTuple, get_args
 
-from stackmend.model.edit import KINDS, EditRecord, project_in
+from stackmend.model.edit import KINDS, EditRecord, Placeholder, project_in
 from stackmend.model.finding import Kind, Severity
 
 Role = Literal["cause", "general", "hint", "symptom"]
@@ -102,7 +102,8 @@ def _edit(table: Any) -> EditRecord:
         raise ValueError(f"an edit has `package`, `value` and `edit`, one of {', '.join(KINDS)}")
     edit, package, value = table["edit"], str(table.get("package", "")), str(table.get("value", ""))
     # A log is untrusted: what it names is installed only if one of our tables knows it.
-    named = package + (value if edit in ("build-requirement", "build-supply", "from-conda", "from-pypi") else "")
+    named = "" if edit == Placeholder.kind else package
+    named += value if edit in ("build-requirement", "build-supply", "from-conda", "from-pypi") else ""
     if any(not lookup for _, lookup in re.findall(PLACEHOLDER, named)):
         raise ValueError("a name from the log must pass through a table, as in {header|conda}, to reach a remedy")
     return EditRecord(edit, package, value)

@@ -75,6 +75,15 @@ class SetVariable(Edit):
 
 
 @dataclass(frozen=True)
+class Placeholder(Edit):
+    """Give a value to an API key that the code demands but does not use, wherever the user has none."""
+
+    kind = "placeholder"
+    VALUE: ClassVar[str] = "stackmend-placeholder"
+    name: str
+
+
+@dataclass(frozen=True)
 class PackageEdit(Edit):
     package: str  # normalised. In a finding, "" on a build edit means the package that was being built.
 
@@ -232,7 +241,7 @@ _TWO_FIELDS = (
     *(RewriteLine, ReplaceChannel, BuildRequirement, Repack, Bound, AddPackage, SetVariable),
     *(BuildHeaders, BuildSupply, Supply, FromConda, FromPypi, Override, MovePin),
 )
-KINDS = tuple(edit.kind for edit in (*_TWO_FIELDS, UsePython, AsOf, BuildVariable, FixMetadata, LeaveOut))
+KINDS = tuple(edit.kind for edit in (*_TWO_FIELDS, UsePython, AsOf, BuildVariable, FixMetadata, LeaveOut, Placeholder))
 
 
 def edit_from(record: EditRecord) -> Edit:
@@ -247,6 +256,8 @@ def edit_from(record: EditRecord) -> Edit:
             return FixMetadata(package)
         case LeaveOut.kind:
             return LeaveOut(package)
+        case Placeholder.kind:
+            return Placeholder(package)
         case BuildVariable.kind if value == IsolateBuild.UNSETS:
             return IsolateBuild(package)
         case BuildVariable.kind:

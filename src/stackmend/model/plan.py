@@ -23,6 +23,7 @@ from stackmend.model.edit import (
     FromPypi,
     LeaveOut,
     MovePin,
+    Placeholder,
     ReplaceChannel,
     RewriteLine,
     SetVariable,
@@ -169,6 +170,7 @@ class Plan:
     def variables(self) -> tuple[str, ...]:
         """For activation: "NAME=text", or a bare "NAME" to unset it."""
         chosen = dict(self.spec.variables) | {edit.name: edit.value for edit in self.edits(SetVariable)}
+        chosen |= {edit.name: edit.VALUE for edit in self.edits(Placeholder)}
         return tuple(f"{name}={text}" if text else name for name, text in chosen.items())
 
     @cached_property

@@ -25,6 +25,7 @@ from stackmend.model.edit import (
 from stackmend.model.plan import Plan
 from stackmend.repair.adjust import completed, is_costly_guess
 from stackmend.repair.context import FailureContext, Move
+from stackmend.repair.progress import needs_a_real_key
 from stackmend.repair.strategies import building, code, idle, resolving, running
 
 _STRATEGIES: dict[Stage, Callable[[FailureContext], Iterator[Move]]] = {
@@ -44,7 +45,7 @@ def next_plans(attempt: Attempt, index: Releases) -> Iterator[Plan]:
     if attempt.chose_cpu_torch and any(_MISSES_CUDA.search(failure.log) for failure in attempt.failures):
         yield replace(plan, allow_cpu_torch=False)
         return
-    if not plan.policy.repair:
+    if not plan.policy.repair or needs_a_real_key(attempt):
         return
     deferred = []
     for candidate in _plans(attempt, index):

@@ -4,10 +4,15 @@ import re
 from collections.abc import Collection, Iterable
 
 from stackmend.model.attempt import STAGES, Attempt, Failure
-from stackmend.model.edit import BuildEdit
+from stackmend.model.edit import BuildEdit, Placeholder
 
 # How much less promising a plan is: for each better guess that came before it, and for how its parent fared.
 NEXT_GUESS, _UNCHANGED, _SETBACK = 2, 5, 3
+
+_CALLED_A_SERVICE = re.compile(
+    r"(?i)\b40[13]\b|authenticat|unauthori[sz]ed|forbidden|(invalid|incorrect).{0,12}(key|token)|connect|timed? ?out"
+    r"|name resolution|name or service"
+)
 
 Place = tuple[object, ...]
 
@@ -38,10 +43,16 @@ def is_progress(attempt: Attempt, best: Attempt, seen: Collection[Place]) -> boo
         # A module that imports at last may then show which of its names it lacks.
         return all(f"{name}.".startswith(tuple(f"{old}." for old in best.lacking)) for name in attempt.lacking)
     if attempt.stage == "test" and (
-        _stops_sooner(attempt.failures[0], best.failures[0]) or _lost_a_name(attempt, best)
+        needs_a_real_key(attempt) or _stops_sooner(attempt.failures[0], best.failures[0]) or _lost_a_name(attempt, best)
     ):
         return False
     return len(attempt.failures) < len(best.failures) or place(attempt) not in seen
+
+
+def needs_a_real_key(attempt: Attempt) -> bool:
+    """Tell whether a test went on to call the service for which it was given a placeholder."""
+    is_tried = attempt.stage == "test" and attempt.plan.edits(Placeholder)
+    return bool(is_tried and _CALLED_A_SERVICE.search(attempt.failures[0].traceback.error))
 
 
 def doubt(before: Attempt, after: Attempt) -> int:

@@ -18,6 +18,7 @@ _WORDS: dict[type[Edit], tuple[str, ...]] = {
     edits.Bound: ("add {package}{value}",),
     edits.AddPackage: ("add {package}{value}",),
     edits.SetVariable: ("set {package}={value}", "unset {package}"),
+    edits.Placeholder: ("set a placeholder for {package} (a risk)",),
     edits.BuildSupply: ("build {package} with {value} from conda-forge",),
     edits.Supply: ("supply {package} {value} from conda-forge", "supply {package} from conda-forge"),
     edits.FromConda: ("take {package} from conda-forge, as {value}",),

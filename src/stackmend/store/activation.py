@@ -6,8 +6,10 @@ The script is the same for a venv and a conda prefix, and needs neither stackmen
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
+from stackmend.model.edit import Placeholder
 from stackmend.store import other_shells
 from stackmend.store.pip import write_pip
 from stackmend.system.files import write_atomically
@@ -23,6 +25,12 @@ SEARCH_PATHS = {
 }
 # conda's mpicc calls conda's compiler, whether or not that is installed.
 MPI_COMPILERS = {"OMPI_CC": "cc", "OMPI_CXX": "c++", "MPICH_CC": "cc", "MPICH_CXX": "c++"}
+
+# python-dotenv does not replace a variable that is set. A generation is three folders below the user's own.
+_UNLESS_THE_USER_HAS_ONE = (
+    '[ -n "${{{name}-}}" ] || grep -Eqs "^ *(export +)?{name} *="'
+    ' .env "${{VIRTUAL_ENV:-${{CONDA_PREFIX-}}}}/../../../.env" || export {name}={text}'
+)
 
 _SCRIPT = """\
 # Use with `. {shown}/bin/activate`. `deactivate` undoes it.
@@ -189,15 +197,21 @@ def search_path(name: str, prefix: Path) -> str:
 def setting_line(setting: str, conda_prefix: Path | None = None) -> str:
     """Return the shell line for "NAME=text", or for a bare "NAME", which unsets it."""
     name, sign, text = _placed(setting, conda_prefix)
+    if is_placeholder(setting):
+        return _UNLESS_THE_USER_HAS_ONE.format(name=name, text=text)
     return f"export {name}={shlex.quote(text)}" if sign else f"unset {name}"
+
+
+def is_placeholder(setting: str) -> bool:
+    return setting.partition("=")[2] == Placeholder.VALUE
 
 
 def with_settings(
     variables: Mapping[str, str], settings: Iterable[str], conda_prefix: Path | None = None
 ) -> dict[str, str]:
-    """Return `variables` as they would be after each setting's line."""
+    """Return `variables` as they would be after each setting's line. Only a shell sets a placeholder."""
     result = dict(variables)
-    for setting in settings:
+    for setting in filterfalse(is_placeholder, settings):
         name, sign, text = _placed(setting, conda_prefix)
         if sign:
             result[name] = text

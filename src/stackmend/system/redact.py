@@ -8,7 +8,8 @@ _CONTROL = (
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
 _SECRET_NAME = r"(?:password|passwd|passphrase|secret|(?:api|access|secret|private)[_-]?key)"
-_VALUE = r"""(?![$<{*]|(?:none|null|true|false)\b)(?P<secret>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'`&]+)"""
+_NO_SECRET = r"[$<{*]|(?:none|null|true|false|stackmend-placeholder)\b"
+_VALUE = rf"""(?!{_NO_SECRET})(?P<secret>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'`&]+)"""
 # Each pattern is compiled and tried only on text that holds one of its words, since most text holds none.
 _SECRETS = (
     (("@",), r"://(?!git@)(?P<secret>[^/\s]{1,2000})@"),
