@@ -83,6 +83,17 @@ def test_old_code_starts_from_its_day_and_leaves_git_clean(drifted, build, folde
     assert build({}, "--as-of", "now", "--upgrade")["verdict"] == "verified"
 
 
+@pytest.mark.parametrize("static_metadata", [True, False])
+def test_a_wheel_that_came_after_the_day_is_taken_for_a_release_of_that_day(index, build, activated, static_metadata):
+    index.wheel("app", "1.0", requires=["lib"])
+    index.sdist("lib", "1.0", setup="raise SystemExit('no compiler')", static_metadata=static_metadata)
+    index.wheel("lib", "1.0", day="2022-06-01")
+    index.wheel("lib", "2.0", day="2023-01-01")
+    report = build({"requirements.txt": "app\n", "train.py": "import app\n"}, day="2022-03-01")
+    assert (report["summaries"], len(report["attempts"])) == (["as of 2022-03-01"], 1)
+    assert activated("import lib; print(lib.version)", "paper/.venv") == "1.0"
+
+
 def test_old_code_gets_the_oldest_series_that_a_project_has_kept(index, build, activated):
     tag = f"py3-none-manylinux1_{platform.machine()}"
     for version in ("1.0.0", "1.0.1", "2.0.0"):

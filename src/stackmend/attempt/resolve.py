@@ -86,9 +86,15 @@ class PypiResolver:
     ) -> tuple[ResolveRequest, torch_build.Resolution]:
         """Ask uv until it has the metadata of every source package, and the index of every package with its own."""
         pinned, needed = pinned_sources(self.plan).keys() - stand_ins.keys(), set[str]()
+        late: dict[str, str] = {}
         while True:
             self.work.log.step("resolving")
             request = request_for(self.plan, self.index, self.earlier, built=wheels, stand_ins=stand_ins, needed=needed)
+            request = replace(
+                request,
+                constraints=[*request.constraints, *(f"{name}<={version}" for name, version in late.items())],
+                exempt=[*request.exempt, *late],
+            )
             unpinned = pinned - request.sources.keys()
             try:
                 request, found = self._lock_or_use_mirror(request)
@@ -99,12 +105,30 @@ class PypiResolver:
                 package = self._unbuildable_package(error)
                 if not package or package in wheels:
                     raise StageFailed(self._failure(error)) from None
+                if hidden := self._with_late_wheels({package.name: package.version}, request):
+                    late |= hidden
+                    continue
                 self.cache.unreadable[package] = self.plan.python
                 wheels[package] = build(held_to_hashes(package, self.work.backends, self.plan))
                 continue
-            if not (more := unpinned.intersection(package.name for package in found)):
+            from_source = {item.name: str(item.version) for item in found if item.sdist and not item.wheels}
+            hidden = self._with_late_wheels(from_source, request)
+            if not ((more := unpinned.intersection(package.name for package in found)) or hidden):
                 return request, found
             needed |= more
+            late |= hidden
+
+    def _with_late_wheels(self, from_source: Mapping[str, str], request: ResolveRequest) -> dict[str, str]:
+        """Return the releases whose wheel only the plan's date hides. Those for a new Python come weeks after."""
+        if not self.plan.as_of or request.exclude_newer != self.plan.as_of:
+            return {}
+        dated = {name: version for name, version in from_source.items() if version and name not in request.exempt}
+        self.index.prefetch(dated)
+        return {
+            name: version
+            for name, version in dated.items()
+            if (release := self.index.release(name, version)) and self.index.has_wheel(release, self.plan.python)
+        }
 
     def _lock_or_use_mirror(self, request: ResolveRequest) -> tuple[ResolveRequest, torch_build.Resolution]:
         """Resolve. If the files that another tool's lock lists are out of reach, their hashes find them in a mirror."""
