@@ -102,6 +102,24 @@ def test_old_code_gets_the_oldest_series_that_a_project_has_kept(index, build, a
     assert activated("import lxml; print(lxml.version)", "paper/.venv") == "1.0.1"
 
 
+def test_a_series_that_another_package_rules_out_gives_way_to_the_next(index, build, activated):
+    tag = f"py3-none-manylinux1_{platform.machine()}"
+    for version in ("1.0.0", "1.1.0", "1.2.0", "1.3.0"):
+        index.wheel("lxml", version, f"version = '{version}'", tag=tag, day="2024-01-01")
+    index.wheel("app", "1.0", requires=["lxml>=1.2"])
+    build({"requirements.txt": "lxml\napp\n", "train.py": "import lxml\n"}, day="2022-03-01")
+    assert activated("import lxml; print(lxml.version)", "paper/.venv") == "1.2.0"
+
+
+def test_a_dependency_that_the_day_holds_back_catches_up_with_a_later_package(index, build):
+    index.wheel("lib", "0.9", day="2020-01-01")
+    index.wheel("lib", "1.0", day="2021-01-01")
+    index.wheel("lib", "2.0", "new_name = 1", day="2023-01-01")
+    index.wheel("late", "1.0", "from lib import new_name", requires=["lib"], day="2024-02-01")
+    report = build({"requirements.txt": "late\n", "train.py": "import late\n"}, day="2022-03-01")
+    assert report["summaries"] == ["add lib>=2", "as of 2022-03-01"]
+
+
 def test_a_day_on_which_the_pins_do_not_resolve_gives_way(drifted, build):
     drifted.wheel("late", "1.0", requires=["lib>=3"], day="2024-02-01")
     report = build({"requirements.txt": "late==1.0\n", "train.py": "import late\n"}, day="2022-03-01")

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from stackmend.attempt import torch_build
 from stackmend.attempt.context import Workspace
+from stackmend.attempt.dating import Dating
 from stackmend.attempt.packages import address_of, hashed, held_to_hashes, locked_package, package_at, same_place
 from stackmend.attempt.resolve_request import address_in, lines_without_dependencies, pinned_sources, request_for
 from stackmend.attempt.staged_env import StagedEnv
@@ -86,15 +87,11 @@ class PypiResolver:
     ) -> tuple[ResolveRequest, torch_build.Resolution]:
         """Ask uv until it has the metadata of every source package, and the index of every package with its own."""
         pinned, needed = pinned_sources(self.plan).keys() - stand_ins.keys(), set[str]()
-        late: dict[str, str] = {}
+        dating = Dating(self.plan, self.index)
         while True:
             self.work.log.step("resolving")
             request = request_for(self.plan, self.index, self.earlier, built=wheels, stand_ins=stand_ins, needed=needed)
-            request = replace(
-                request,
-                constraints=[*request.constraints, *(f"{name}<={version}" for name, version in late.items())],
-                exempt=[*request.exempt, *late],
-            )
+            request = dating.applied_to(request)
             unpinned = pinned - request.sources.keys()
             try:
                 request, found = self._lock_or_use_mirror(request)
@@ -105,30 +102,17 @@ class PypiResolver:
                 package = self._unbuildable_package(error)
                 if not package or package in wheels:
                     raise StageFailed(self._failure(error)) from None
-                if hidden := self._with_late_wheels({package.name: package.version}, request):
-                    late |= hidden
+                if dating.admit_late_wheels({package.name: package.version}, request):
                     continue
                 self.cache.unreadable[package] = self.plan.python
                 wheels[package] = build(held_to_hashes(package, self.work.backends, self.plan))
                 continue
-            from_source = {item.name: str(item.version) for item in found if item.sdist and not item.wheels}
-            hidden = self._with_late_wheels(from_source, request)
-            if not ((more := unpinned.intersection(package.name for package in found)) or hidden):
+            chosen = {package.name: str(package.version or "") for package in found}
+            from_source = {item.name: chosen[item.name] for item in found if item.sdist and not item.wheels}
+            if more := unpinned.intersection(chosen):
+                needed |= more
+            elif not (dating.prefer_next_series(chosen, request) or dating.admit_late_wheels(from_source, request)):
                 return request, found
-            needed |= more
-            late |= hidden
-
-    def _with_late_wheels(self, from_source: Mapping[str, str], request: ResolveRequest) -> dict[str, str]:
-        """Return the releases whose wheel only the plan's date hides. Those for a new Python come weeks after."""
-        if not self.plan.as_of or request.exclude_newer != self.plan.as_of:
-            return {}
-        dated = {name: version for name, version in from_source.items() if version and name not in request.exempt}
-        self.index.prefetch(dated)
-        return {
-            name: version
-            for name, version in dated.items()
-            if (release := self.index.release(name, version)) and self.index.has_wheel(release, self.plan.python)
-        }
 
     def _lock_or_use_mirror(self, request: ResolveRequest) -> tuple[ResolveRequest, torch_build.Resolution]:
         """Resolve. If the files that another tool's lock lists are out of reach, their hashes find them in a mirror."""

@@ -63,7 +63,7 @@ def request_for(
         excludes=plan.excludes,
         sources={name: places for name, places in sources.items() if name in required},
         metadata=list(metadata.values()),
-        preferences=sorted((index.nearest_to_date(plan) | (_preferences(earlier, plan) if earlier else {})).items()),
+        preferences=sorted(_preferences(earlier, plan).items()) if earlier else [],
         no_deps=plan.dependencies == "none",
         exclude_newer=_cutoff(plan),
         exempt=[

@@ -66,15 +66,15 @@ class Releases:
         too_early = (name for name in plan.wanted if not _out_by(plan.as_of, self.matching(name, asked[name])))
         return tuple(sorted({*plan.pins, *too_early, *(asked.keys() - plan.wanted.keys())}))
 
-    def nearest_to_date(self, plan: Plan) -> dict[str, str]:
-        """Choose the oldest series that is left of each project that has deleted its releases of the plan's date."""
-        nearest = {}
+    def series_after_date(self, plan: Plan) -> dict[str, list[Version]]:
+        """List the last of each series, oldest first, of each project that has deleted its releases of that date."""
+        left = {}
         for name in plan.wanted.keys() - plan.pins.keys() if plan.as_of else ():
             if self._deletes_releases(name) and not _out_by(plan.as_of, self.matching(name)):
-                versions = [item.version for item in self.ready(name, plan.python, plan.wanted[name])]
-                if series := [item for item in versions if item.release[:2] == versions[0].release[:2]]:
-                    nearest[name] = str(series[-1])
-        return nearest
+                versions = (item.version for item in self.ready(name, plan.python, plan.wanted[name]))
+                if series := {version.release[:2]: version for version in versions}:
+                    left[name] = list(series.values())
+        return left
 
     def ready(self, name: str, python: str, specifier: SpecifierSet | None = None) -> list[Release]:
         """List the matching releases that this Python can install with no compiler, as far as the index shows."""

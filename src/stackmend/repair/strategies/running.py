@@ -37,6 +37,7 @@ def moves(case: FailureContext) -> Iterator[Move]:
         yield from older_python
     suspects = [name for name in failure.involved if _is_free(name, case)][:2]
     case.index.prefetch([*failure.involved, *plan.pins])
+    yield from (_caught_up(case, name) for name in suspects[:1])
     yield from (_bounded(case, [name], _day_for(case, name)) for name in suspects)
     if failure.stage == "code" and _is_about_the_name(failure):  # no other package can supply it
         return
@@ -122,6 +123,17 @@ def _day_for(case: FailureContext, suspect: str | None) -> date | None:
     pinned = [day for name, day in days.items() if name in plan.pins]
     others = (*days.values(), index.spec_date(plan), plan.project.day if plan.project else None)
     return pinned[0] if pinned else min(filter(None, others), default=None)
+
+
+def _caught_up(case: FailureContext, name: str) -> Move:
+    """Raise a package that the plan's date holds back, to the day of a caller that the date does not hold."""
+    index, versions, as_of = case.index, case.attempt.versions, case.plan.as_of
+    callers = (other for other in (*case.failure.involved, case.failure.package) if other and other != name)
+    day = max(filter(None, (index.date_of(other, versions.get(other)) for other in callers)), default=None)
+    if not (as_of and day and day > as_of and (installed := as_version(versions[name]))):
+        return ()
+    newer = [item for item in _ready(case, name) if item.uploaded and item.uploaded <= day and item.version > installed]
+    return case.move(*(Bound(name, f">={item.version.public}") for item in newer[-1:]))
 
 
 def _bounded(case: FailureContext, names: Iterable[str], day: date | None) -> Move:
