@@ -141,6 +141,13 @@ def test_a_broken_command_and_overwritten_files_are_warned_of(index, build):
     assert (report["verdict"], rules(report)) == ("verified", ["broken-command", "packages-overwrite"])
 
 
+def test_the_only_command_may_belong_to_a_module_that_came_along(index, build):
+    commands = "[console_scripts]\nconvert = legacy.convert:main"
+    files = {"legacy/__init__.py": "", "legacy/convert.py": "import some_hub"}
+    index.wheel("tool", "1.0", files=files | {"tool-1.0.dist-info/entry_points.txt": commands})
+    assert rules(build("tool")) == []
+
+
 @pytest.mark.parametrize(("broken", "warned"), [("hub", []), ("cli", ["broken-command"])])
 @pytest.mark.parametrize(("main", "side"), [("tool", "tool-hub"), ("toolrun", "convert")])
 def test_a_side_command_may_want_another_package(index, build, main, side, broken, warned):

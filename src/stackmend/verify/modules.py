@@ -170,8 +170,10 @@ def _is_optional(module: str, distribution: Distribution) -> bool:
 
 
 def _is_side_command(wanted: Import, distribution: Distribution) -> bool:
-    """Return whether another of the package's commands bears its name, as `jupyter-lab` and `torchrun` do."""
+    """Return whether another of the package's commands or modules bears its name, as `jupyter-lab` does."""
     name, commands = _letters(distribution.name), _commands(distribution)
+    if name in map(_letters, distribution.modules) and not _letters(wanted.module).startswith(name):
+        return True
     alike = [item for item in commands if _letters(item.command or "").startswith(name)]
     main = [item for item in alike if _letters(item.command or "") == name] or alike
     return bool(main) and wanted not in main
