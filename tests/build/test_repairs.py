@@ -289,3 +289,11 @@ def test_independent_builds_are_repaired_together(brittle_source, build):
     )
     report = build("second==1.0\nthird==1.0\n", "--minimise", "0")
     assert [attempt["stage"] for attempt in report["attempts"]] == ["build", "done"]
+
+
+def test_a_test_that_crashes_is_said_to_and_is_not_blamed(index, build):
+    index.wheel("app", "1.0", "import ctypes\ndef run():\n    print(0.25, flush=True)\n    ctypes.string_at(0)")
+    report = build("app==1.0\n", "--no-repair", "--test", "python -c 'import app; app.run()'")
+    assert report["verdict"] == "unrepaired"
+    assert "the test crashed" in report["findings"][0]["summary"]
+    assert "Segmentation fault" in report["findings"][0]["evidence"][0]["text"]

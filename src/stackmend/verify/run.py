@@ -1,5 +1,6 @@
 """Run the probes that apply to an environment, and the user's test."""
 
+import signal
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from stackmend.verify.probe import Probe, ProbeContext
 from stackmend.verify.probes import all_probes
 
 TIMEOUT = 300.0  # DeepSpeed's first step compiles for over a minute
+
+_CRASHES = (signal.SIGSEGV, signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGABRT)
 
 
 def run_probes(
@@ -101,5 +104,8 @@ def run_test(environment: Environment, command: str, *, timeout: float, cwd: Pat
     ran = environment.run_for_user(command, timeout=timeout, cwd=cwd)
     if ran.ok:
         return ProbeResult("test", "passed", command)
+    if -ran.code in _CRASHES and not ran.timed_out:  # a shell that gave way to the command says nothing of it
+        log = f"{ran.output}\n{signal.strsignal(-ran.code)} ({signal.Signals(-ran.code).name})\n"
+        return ProbeResult("test", "failed", "the test crashed", log=log)
     ending = f"was stopped after {timeout:.0f} s" if ran.timed_out else f"ended with status {ran.code}"
     return ProbeResult("test", "failed", f"the test {ending}", log=ran.output or f"The test {ending}.\n")
