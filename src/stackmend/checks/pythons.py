@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from packaging.specifiers import SpecifierSet
 
+from stackmend.knowledge import torch
 from stackmend.knowledge.releases import Releases, allows_python, is_compiled
 from stackmend.knowledge.stdlib import RELEASED
 from stackmend.model.edit import AddPackage, Bound
@@ -14,7 +15,7 @@ from stackmend.model.version import minor_of
 
 # What it costs to install one requirement on one Python.
 SMALL_RISK, LONG_BUILD, IMPOSSIBLE = 1, 10, 1000
-_FROM_CONDA = 5
+_FROM_CONDA, _UNSOUND = 5, 6
 _OLDEST_UNASKED = "3.8"
 
 
@@ -22,6 +23,8 @@ def cost(name: str, releases: list[Release], python: str, index: Releases) -> in
     """Weigh installing the release that uv would take, which ignores an upper bound on Python."""
     for release in reversed(releases):
         if index.has_wheel(release, python) and allows_python(release.requires_python, python, lower_bound_only=True):
+            if name == "torch" and index.package_rules and torch.is_unsound(release.version.public, minor_of(python)):
+                return _UNSOUND
             return 0 if allows_python(release.requires_python, python) else SMALL_RISK
         if release.has_sdist and allows_python(release.requires_python, python, lower_bound_only=True):
             if index.is_long_build(name, release):

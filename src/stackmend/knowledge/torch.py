@@ -46,6 +46,11 @@ class TorchChoice:
     newest_on_pypi: str | None  # the newest torch whose PyPI wheel suits the target
 
 
+def is_unsound(version: str, python: str) -> bool:
+    """Tell whether this torch is known to crash on this Python, although it has a wheel for it."""
+    return bool(table("torch")["unsound"].get(version) == python)
+
+
 @cache
 def releases() -> tuple[TorchRelease, ...]:
     """List the releases, oldest first."""
