@@ -132,6 +132,20 @@ def test_versions_in_prose(repository, prose, python, versions):
     assert (project.python, preferred(project)) == (python, versions)
 
 
+@pytest.mark.parametrize(
+    ("readme", "package"),
+    [
+        ("### Prerequisites\n\n* numpy\n* scikit-orchard", "scikit-orchard"),
+        ("You need these packages:\n1. `skorchard` (0.3)", "skorchard"),
+        ("## Requirements\n- numpy\n## Related work\n- scikit-orchard", None),
+        ("## Requirements\n- [skorchard](https://git.example/lab/skorchard)", None),
+    ],
+)
+def test_a_list_of_requirements_vouches_for_a_package_that_no_table_has(repository, readme, package):
+    project = repository.write({"README.md": readme + "\n- apex", "train.py": "import skorchard, apex"}).read()
+    assert {gap.module: gap.package for gap in gaps(project, [])} == {"skorchard": package, "apex": None}
+
+
 def test_the_python_of_a_workflow_yields_to_a_file_that_names_one(repository):
     workflow = "matrix:\n  python-version:\n    - '3.9'\n    - '3.10'\nsteps:\n  - run: pytest"
     repository.write({".github/workflows/ci.yml": workflow, "a.py": ""})

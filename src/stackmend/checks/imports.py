@@ -1,11 +1,17 @@
 """Which packages the code imports and nobody listed."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from packaging.utils import canonicalize_name
 
-from stackmend.knowledge.names import companions_of, is_heavy_import, is_well_known, meant_project, providers_of
+from stackmend.knowledge.names import (
+    companions_of,
+    is_heavy_import,
+    is_well_known,
+    meant_project,
+    providers_of,
+    stem_of,
+)
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.project import Gap, Need, Preference, Project, Use
 
@@ -19,7 +25,7 @@ def gaps(
     packages that the code imports inside its functions count too.
     """
     present = {*have, *filter(None, map(meant_project, have)), *project.own_names}
-    stems = set(map(_stem, present))
+    stems = set(map(stem_of, present))
     # What no table knows may well provide the module of its first word, as taming-transformers does.
     guessed = stems | {name.partition("-")[0] for name in present if not is_well_known(name)}
     is_unlisted = not project.specs[0].path.exists()
@@ -39,7 +45,7 @@ def _gaps_of(project: Project, use: Use, present: set[str], stems: set[str], gue
     if is_standard(top):
         return
     providers = providers_of(use.name)
-    if present.isdisjoint(providers) and _stem(top) not in (stems if providers else guessed):
+    if present.isdisjoint(providers) and stem_of(top) not in (stems if providers else guessed):
         package, url = _source(project, use.name)
         yield Gap(use=use, module=top, package=package, url=url)
     for package in companions_of(use.name):
@@ -64,11 +70,7 @@ def _source(project: Project, name: str) -> tuple[str | None, str | None]:
     if providers:
         vouched = {found.name for found in project.preferences if found.specifier}
         return next((package for package in providers if package in vouched), providers[0]), None
-    alike: list[Preference] = [item for item in project.preferences if _stem(item.name) == _stem(name.split(".")[0])]
+    alike: list[Preference] = [
+        item for item in project.preferences if stem_of(item.name) == stem_of(name.split(".")[0])
+    ]
     return (alike[0].name, alike[0].url) if alike else (None, None)
-
-
-def _stem(name: str) -> str:
-    """Reduce a module's or a package's name to what the two usually share."""
-    plain = re.sub(r"^(python-|py-)|-(python|py|pytorch|cpu|gpu|nightly|cu\d+|binary)$", "", canonicalize_name(name))
-    return plain.replace("-", "")

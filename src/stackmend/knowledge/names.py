@@ -1,8 +1,11 @@
 """Which project on the index a name really means. Only what is listed here is installed on the word of a log."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from stackmend.knowledge import table
 from stackmend.model.version import numbers
@@ -49,6 +52,12 @@ def brought_by(project: str) -> list[str]:
 
 def is_well_known(project: str) -> bool:
     return project in _projects()
+
+
+def stem_of(name: str) -> str:
+    """Reduce a module's or a package's name to what the two usually share."""
+    plain = re.sub(r"^(python-|py-)|-(python|py|pytorch|cpu|gpu|nightly|cu\d+|binary)$", "", canonicalize_name(name))
+    return re.sub(r"^scikit-", "sk", plain).replace("-", "")
 
 
 def is_ambiguous(module: str) -> bool:

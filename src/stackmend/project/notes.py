@@ -11,7 +11,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from stackmend.knowledge.conda_names import is_defaults_only, is_plumbing, pypi_name
-from stackmend.knowledge.names import distribution_for, is_well_known, meant_project
+from stackmend.knowledge.names import distribution_for, is_well_known, listed, meant_project
 from stackmend.model.errors import InputError
 from stackmend.model.project import Preference
 from stackmend.model.spec import Origin
@@ -44,6 +44,11 @@ _ABOUT_VERSIONS = re.compile(
     r"(?: \w+){0,2} (?:with|on|in|under|using)|we used?|uses|requires?|requirements?|depend\w+|environment|install)\b"
 )
 _LIST_ITEM = re.compile(r"\W{0,12}(?:\d\. \W{0,4})?\w[\w-]*\W{1,8}(?:version\W{1,4})?v?\d\d?\.")
+_NAME_IN_A_LIST = re.compile(
+    r" {0,8}(?:[*+-]|\d+\.) +[`*]*([A-Za-z][\w-]{2,40})[`*]*(?:[ (=<>~v]+\d[\d.x+]*\)?)?[ ,.]*"
+)
+_HEADING = re.compile(r"#+ |\*\*[^*]+\*\*:? *$|.*: *$|\w+ *$")
+_ABOUT_REQUIREMENTS = re.compile(r"(?i)requi(?:re|site)|dependenc|packages|libraries")
 _OTHER_NAMES = {"tf": "tensorflow", "tensorflow-gpu": "tensorflow", "opencv": "opencv-python-headless"}
 
 
@@ -53,7 +58,7 @@ class Notes:
 
     root: Path
     installs: dict[str, Preference] = field(default_factory=dict)  # what commands install
-    mentions: dict[str, Preference] = field(default_factory=dict)  # versions in prose, and what only CI installs
+    mentions: dict[str, Preference] = field(default_factory=dict)  # in prose, and what only CI installs
     pythons: list[tuple[str, Origin]] = field(default_factory=list)
     spec_files: list[Path] = field(default_factory=list)  # that commands install from
     packages: list[Path] = field(default_factory=list)  # folders that commands install
@@ -91,6 +96,17 @@ class Notes:
                 name = _project_called(found["name"])
                 if is_well_known(name):
                     _keep(self.mentions, Preference(name=name, specifier=_series(found["version"]), origin=origin))
+
+    def read_lists(self, path: Path, lines: Iterable[tuple[int, str]]) -> None:
+        """Note each name in a list of requirements, but one with a link: it may be to code that no index has."""
+        is_inside = False
+        for number, line in lines:
+            if item := _NAME_IN_A_LIST.fullmatch(line):
+                name = canonicalize_name(item[1])
+                if is_inside and name not in listed("generic") | listed("namesakes"):
+                    _keep(self.mentions, Preference(name=name, origin=Origin(path, number, line.strip())))
+            elif _HEADING.match(line):
+                is_inside = bool(_ABOUT_REQUIREMENTS.search(line))
 
     def _installed_by(self, words: list[str], origin: Origin, folder: Path | None) -> Iterator[Preference]:
         """Without a `folder`, only the names of packages are taken."""
@@ -156,6 +172,7 @@ def read_notes(root: Path) -> Notes:
         notes.read_commands(path, lines)
     for path, lines in documents.items():
         notes.read_prose(path, lines)
+        notes.read_lists(path, lines)
     for path in (*sorted(root.glob(".github/workflows/*.y*ml"))[:50], root / ".travis.yml"):
         _read_workflow(notes, path, _lines(path))
     return notes

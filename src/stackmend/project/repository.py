@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from stackmend.knowledge.names import is_heavy_import, is_well_known, providers_of
+from stackmend.knowledge.names import is_heavy_import, is_well_known, providers_of, stem_of
 from stackmend.model.errors import InputError
 from stackmend.model.project import Code, Preference, Project
 from stackmend.model.spec import Origin, Requirement, Spec
@@ -227,10 +227,11 @@ class _Reader:
         """Keep what commands install, and of what is only mentioned, what the code or the spec uses."""
         used = _packages_used(code, ("needed", "lazy")) | set(map(project_name, spec.requirements))
         beside = _packages_used(code, ("side",))
+        unknown = {stem_of(name) for name in used if not is_well_known(name)}
         kept = {
             name: found if name in used else replace(found, specifier="")
             for name, found in self.notes.mentions.items()
-            if name in used or name in beside
+            if name in used or name in beside or stem_of(name) in unknown
         }
         kept |= {name: found for name, found in self.notes.installs.items() if found.specifier or name not in kept}
         return tuple(found for name, found in kept.items() if name not in own_names and name not in _TOOLS)
