@@ -107,8 +107,8 @@ class PypiResolver:
                 self.cache.unreadable[package] = self.plan.python
                 wheels[package] = build(held_to_hashes(package, self.work.backends, self.plan))
                 continue
-            chosen = {package.name: str(package.version or "") for package in found}
-            from_source = {item.name: chosen[item.name] for item in found if item.sdist and not item.wheels}
+            chosen = {str(package.name): str(package.version or "") for package in found}
+            from_source = {str(item.name): chosen[item.name] for item in found if item.sdist and not item.wheels}
             if more := unpinned.intersection(chosen):
                 needed |= more
             elif not (dating.prefer_next_series(chosen, request) or dating.admit_late_wheels(from_source, request)):
