@@ -297,3 +297,10 @@ def test_a_test_that_crashes_is_said_to_and_is_not_blamed(index, build):
     assert report["verdict"] == "unrepaired"
     assert "the test crashed" in report["findings"][0]["summary"]
     assert "Segmentation fault" in report["findings"][0]["evidence"][0]["text"]
+
+
+@pytest.mark.parametrize(("pinned", "served"), [("1.0.post2", "1.0"), ("1.0", "1.0.post1")])
+def test_a_pin_is_met_by_the_same_release_under_another_post_number(index, build, pinned, served):
+    for version in (served, "1.1"):
+        index.wheel("lib", version)
+    assert build(f"lib=={pinned}\n")["summaries"] == [f"write lib=={served}"]

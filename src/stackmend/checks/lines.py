@@ -6,7 +6,7 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 
 from stackmend.knowledge.names import debris_reason, is_well_known, meant_project
-from stackmend.knowledge.releases import Releases
+from stackmend.knowledge.releases import Releases, as_version
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.edit import RewriteLine
 from stackmend.model.plan import Plan, parsed
@@ -28,6 +28,7 @@ def rewrite_of(line: Requirement, plan: Plan, index: Releases) -> Rewrite | None
     if is_standard(name.replace("-", "_")) or (name in _BACKPORTS and index.package_rules):
         return Rewrite(RewriteLine(name), f"{name} is in the standard library")
     found = _other_platform(line, index) or _local_version(line, index) or _no_real_version(line, index)
+    found = found or _same_release(line, index)
     if found or not index.package_rules:
         return found
     if reason := debris_reason(name):
@@ -71,6 +72,17 @@ def _local_version(line: Requirement, index: Releases) -> Rewrite | None:
         return None
     reason = f"the index has {line.name} {public}, but not its +{local} build"
     return Rewrite(RewriteLine(line.name, line.text.replace(f"+{local}", "", 1)), reason)
+
+
+def _same_release(line: Requirement, index: Releases) -> Rewrite | None:
+    """Take the same release under another post number, which PEP 440 keeps for changes that are not to the code."""
+    if not (wanted := as_version(line.version)) or wanted.is_prerelease or index.release(line.name, line.version):
+        return None
+    others = (item.version for item in index.matching(line.name))
+    if not (found := max((other for other in others if other.release == wanted.release), default=None)):
+        return None
+    edit = RewriteLine(line.name, line.text.replace(str(line.version), str(found), 1))
+    return None if found.is_prerelease else Rewrite(edit, f"the index has {line.name} {wanted} only as {found}")
 
 
 def _no_real_version(line: Requirement, index: Releases) -> Rewrite | None:
