@@ -120,6 +120,7 @@ def test_the_readme_is_the_spec_where_there_is_no_other(repository):
             ">=3.6",
             {"torch": "==1.4.*", "timm": "==0.4.5"},
         ),
+        (" - torch (v 1.6.0)", None, {"torch": "==1.6.0"}),
         ("| PyTorch | 1.9.0 |", None, {"torch": "==1.9.0"}),
         ("torch              1.9.0\ntimm               0.4.5", None, {"torch": "==1.9.0", "timm": "==0.4.5"}),
         ("It requires PyTorch 1.8.1+ and timm >= 0.4, on Python 2.7 or Python 3.6.", "3.6", {}),

@@ -36,14 +36,15 @@ _PYTHON = re.compile(
     r"(?:\.[\dx]+)?(?P<or_later>[`*]*(?:\+| or (?:higher|later|newer|above|greater)| and (?:above|later|up)))?"
 )
 _NAMED_VERSION = re.compile(
-    rf"(?<![\w/.-])(?P<name>[A-Za-z][\w-]{{1,40}})[\s:`*\]|(]{{0,8}}(?:version[\s:]*)?(?:={{1,2}}\s*|(?<=[\s(`*])v?)"
+    rf"(?<![\w/.-])(?P<name>[A-Za-z][\w-]{{1,40}})[\s:`*\]|(]{{0,8}}(?:version[\s:]*)?"
+    r"(?:={1,2}\s*|(?<=[\s(`*])(?:v ?)?)"
     rf"(?P<version>{_VERSION})(?![\d.]*(?:\+(?!cu|cpu)|%|[`*]* (?:or|and) (?:higher|later|newer|above|greater|up)))"
 )
 _ABOUT_VERSIONS = re.compile(
     r"(?i)\b(?:(?:tested|developed|implement(?:ed|ation)|written|built|based|trained|r[ua]ns?|running|works|conducted)"
     r"(?: \w+){0,2} (?:with|on|in|under|using)|we used?|uses|requires?|requirements?|depend\w+|environment|install)\b"
 )
-_LIST_ITEM = re.compile(r"\W{0,12}(?:\d\. \W{0,4})?\w[\w-]*\W{1,8}(?:version\W{1,4})?v?\d\d?\.")
+_LIST_ITEM = re.compile(r"\W{0,12}(?:\d\. \W{0,4})?\w[\w-]*\W{1,8}(?:version\W{1,4})?(?:v ?)?\d\d?\.")
 _NAME_IN_A_LIST = re.compile(
     r" {0,8}(?:[*+-]|\d+\.) +[`*]*([A-Za-z][\w-]{2,40})[`*]*(?:[ (=<>~v]+\d[\d.x+]*\)?)?[ ,.]*"
 )
