@@ -64,7 +64,7 @@ class _Day(click.ParamType[date | str]):
     "--no-package-rules", "package_rules", flag_value=False, default=True, help="Use only general strategies."
 )
 @click.option("--allow-unpin", is_flag=True, help="Let a repair move your pins.")
-@click.option("--without", multiple=True, metavar="NAME", help="Leave out this line of the spec.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave out this line of the spec, or this address.")
 @click.option("--provided", multiple=True, metavar="NAME", help="Use the site's copy of this package.")
 @click.option(
     "--torch",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from stackmend.commands.addresses import addresses_in, without_addresses
 from stackmend.knowledge.conda_names import conda_name, pypi_name
 from stackmend.knowledge.torch import COMPANIONS
 from stackmend.model.errors import InputError
@@ -40,12 +41,16 @@ def read_inputs(source: Path | str, request: BuildRequest) -> Project:
     if asks_for_nothing and not (request.edits_spec or project.packages or (project.code and project.code.files)):
         hint = "choose some with --extra or --group" if first.groups else "was it written in full?"
         raise InputError(f"it names no packages, so nothing was changed: {hint}", first.path)
-    left_out = frozenset(map(canonicalize_name, request.without))
-    if not project.code and (unknown := left_out - {canonicalize_name(item.name) for item in first.requirements}):
-        raise InputError(f"--without {min(unknown)}: the spec has no such line", first.path)
+    addresses = {text for text in request.without if "://" in text}
+    if unknown := addresses.difference(*map(addresses_in, project.specs)):
+        raise InputError(f"--without {min(unknown)}: the spec has no such address", first.path)
+    left_out = frozenset(canonicalize_name(text) for text in request.without if text not in addresses)
+    if not project.code and (unlisted := left_out - {canonicalize_name(item.name) for item in first.requirements}):
+        raise InputError(f"--without {min(unlisted)}: the spec has no such line", first.path)
     own_folders = {package.folder for package in project.packages}  # these are built after the rest is resolved
 
     def to_resolve(spec: Spec) -> Spec:
+        spec = without_addresses(spec, addresses) if addresses else spec
         lines = [
             line
             for line in spec.requirements

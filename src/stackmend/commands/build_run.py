@@ -10,6 +10,7 @@ from stackmend.attempt.provided import local_pythons
 from stackmend.attempt.runner import AttemptRunner
 from stackmend.attempt.verify import VerifyOptions
 from stackmend.backends.remote_history import RemoteHistory
+from stackmend.commands.addresses import holds_only_other_builds, out_of_reach, passed_over
 from stackmend.commands.build_inputs import earlier_lock, read_inputs
 from stackmend.commands.in_place import in_place_commands
 from stackmend.commands.initial_plan import carried_over, initial_plan
@@ -45,7 +46,16 @@ def run_build(source: Path | str, request: BuildRequest, listener: Listener) -> 
     untracked = untracked_in(project.root) if project.packages else None
     by_hand = HandChanges(home, listener)
     report, spec = build_project(project, request, home, earlier, listener)
-    report = replace(report, findings=(*report.findings, *by_hand.dropped()))
+    skipped: list[Finding] = []
+    while addresses := out_of_reach(report, spec):
+        may_go_on = project.code and request.repair
+        if not (may_go_on and all(holds_only_other_builds(url, earlier and earlier.index) for url in addresses)):
+            report = replace(report, retry_flags=(tuple(word for url in addresses for word in ("--without", url)),))
+            break
+        skipped += map(passed_over, addresses)  # pip too goes on without a page that it cannot fetch
+        request = replace(request, without=(*request.without, *addresses))
+        report, spec = build_project(read_inputs(source, request), request, home, earlier, listener)
+    report = replace(report, findings=(*report.findings, *skipped, *by_hand.dropped()))
     if report.env:
         exclude_products(project.root, untracked, report.env)
     if spec.format == "environment" and report.lock and report.changes:
