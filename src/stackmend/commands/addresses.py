@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from stackmend.model.finding import Finding
+from stackmend.model.lock import Lock
 from stackmend.model.report import Report
 from stackmend.model.spec import IndexOptions, Spec, unexpand
 from stackmend.system.redact import without_credentials
@@ -45,9 +46,9 @@ def out_of_reach(report: Report, spec: Spec) -> list[str]:
     return [address for address in addresses_in(spec) if urlsplit(address).netloc in servers]
 
 
-def holds_only_other_builds(address: str, earlier: IndexOptions | None) -> bool:
+def holds_only_other_builds(address: str, earlier: Lock | None) -> bool:
     """Tell whether a page has just a framework's builds for other hardware, and the lock does not rest on it."""
-    is_locked = earlier and any(url.startswith(address) for url in _pages(earlier))
+    is_locked = earlier and any(url.startswith(address) for url in _pages(earlier.index))
     return bool(_OTHER_BUILDS.search(address)) and not is_locked and not address.endswith(".whl")
 
 

@@ -49,7 +49,7 @@ def run_build(source: Path | str, request: BuildRequest, listener: Listener) -> 
     skipped: list[Finding] = []
     while addresses := out_of_reach(report, spec):
         may_go_on = project.code and request.repair
-        if not (may_go_on and all(holds_only_other_builds(url, earlier and earlier.index) for url in addresses)):
+        if not (may_go_on and all(holds_only_other_builds(url, earlier) for url in addresses)):
             report = replace(report, retry_flags=(tuple(word for url in addresses for word in ("--without", url)),))
             break
         skipped += map(passed_over, addresses)  # pip too goes on without a page that it cannot fetch
