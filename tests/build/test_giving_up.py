@@ -135,3 +135,11 @@ def test_a_build_for_a_target_takes_its_glibc_as_check_does(index, build, stackm
     ]
     assert built["rule"] == "no-wheel-for-glibc"
     assert built == checked
+
+
+def test_pins_that_must_be_equal_move_together(index, build):
+    index.wheel("jaxlib", "0.4.1")
+    for version in ("0.3.5", "0.4.1", "0.5.0"):
+        index.wheel("jax", version, None, files={"stand_in/__init__.py": ""})
+    moves = build("jax==0.3.5\njaxlib==0.3.5\n", "--allow-unpin", "--minimise", "0")["attempts"][1]["changes"]
+    assert sorted(moves) == [f"move the pin of {name} to ==0.4.1" for name in ("jax", "jaxlib")]

@@ -26,6 +26,11 @@ def is_released_with(leader: str, follower: str) -> bool:
     return follower in _RELEASED_WITH.get(leader, ())
 
 
+def numbered_alike(package: str) -> str | None:
+    """Return the package that must have the same version as this one."""
+    return {"jax": "jaxlib", "jaxlib": "jax"}.get(package)
+
+
 def is_tied_to_python(package: str) -> bool:
     """Return whether a release can be installed only on the Pythons that it has wheels for."""
     return package in _COMPILED or package in table("numpy2")["wheels"]

@@ -6,10 +6,10 @@ from packaging.specifiers import SpecifierSet
 
 from stackmend.checks import pythons
 from stackmend.checks.availability import from_conda_forge
-from stackmend.knowledge.families import caps_beside
+from stackmend.knowledge.families import caps_beside, numbered_alike
 from stackmend.knowledge.releases import Releases, as_version
 from stackmend.model.attempt import Attempt
-from stackmend.model.edit import Bound, Change, FromConda, UsePython
+from stackmend.model.edit import Bound, Change, FromConda, MovePin, UsePython
 from stackmend.model.plan import Plan
 from stackmend.model.version import minor_of
 
@@ -17,6 +17,7 @@ _LARGE_DOWNLOAD = 150 * 10**6
 
 
 def completed(plan: Plan, before: Attempt, index: Releases) -> Plan:
+    plan = plan.with_changes(_twin_pins(plan, before)) if index.package_rules else plan
     new = [change for change in plan.changes if change not in before.plan.changes and isinstance(change.edit, Bound)]
     if not new:
         return plan
@@ -33,6 +34,17 @@ def is_costly_guess(plan: Plan, before: Attempt, index: Releases) -> bool:
     }
     moved = {name: version for name, version in before.versions.items() if name in guessed - suspects}
     return index.download_size(moved) > _LARGE_DOWNLOAD
+
+
+def _twin_pins(plan: Plan, before: Attempt) -> list[Change]:
+    """Move a pin along with that of the package whose version it must share."""
+    moved = set(plan.edits(MovePin)) - set(before.plan.edits(MovePin))
+    return [
+        Change(MovePin(twin, edit.specifier), f"{edit.package}{edit.specifier} needs it")
+        for edit in moved
+        if edit.specifier.startswith("==") and (twin := numbered_alike(edit.package))
+        if twin in plan.pins and twin not in {other.package for other in moved}
+    ]
 
 
 def _partners(change: Change, plan: Plan, before: Attempt) -> list[Change]:
