@@ -120,6 +120,14 @@ def test_a_dependency_that_the_day_holds_back_catches_up_with_a_later_package(in
     assert report["summaries"] == ["add lib>=2", "as of 2022-03-01"]
 
 
+def test_a_version_from_the_notes_that_does_not_build_gives_way_and_the_package_stays(index, build, activated):
+    index.sdist("tabulate", "0.1.2", setup="raise SystemExit('a file is missing from the archive')")
+    index.sdist("tabulate", "0.1.3")
+    report = build({"README.md": "Tested with tabulate 0.1.2.", "train.py": "import tabulate\n"})
+    assert (report["summaries"], unmet(report)) == (["add tabulate"], [])
+    assert activated("import tabulate; print(tabulate.version)", "paper/.venv") == "0.1.3"
+
+
 def test_a_day_on_which_the_pins_do_not_resolve_gives_way(drifted, build):
     drifted.wheel("late", "1.0", requires=["lib>=3"], day="2024-02-01")
     report = build({"requirements.txt": "late==1.0\n", "train.py": "import late\n"}, day="2022-03-01")

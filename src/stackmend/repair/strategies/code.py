@@ -51,6 +51,9 @@ def give_up_part(best: Attempt) -> Plan | None:
     def is_suspect(change: Change) -> bool:
         return not suspects.isdisjoint(closure([change.edit.record.package], best.dependencies))
 
+    added = [change for change in optional if isinstance(change.edit, AddPackage) and change.edit.specifier]
+    if bounded := [change for change in added if change.edit.record.package in suspects and _is_noted(change, plan)]:
+        return plan.without(bounded)  # the package stays, in another version than the notes name
     for group in (
         [change for change in optional if is_suspect(change) and type(change.edit) is Bound],
         [change for change in optional if is_suspect(change)][-1:],
@@ -61,3 +64,8 @@ def give_up_part(best: Attempt) -> Plan | None:
             kept = tuple(change for change in plan.changes if change not in group)
             return replace(plan, changes=kept, waived=plan.waived | {change.needed_for for change in group})
     return None
+
+
+def _is_noted(change: Change, plan: Plan) -> bool:
+    notes = plan.project.preferences if plan.project else ()
+    return any(AddPackage(item.name, item.specifier) == change.edit for item in notes)
