@@ -1,5 +1,6 @@
 """Resolving, builds, downloads and checks go on side by side."""
 
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -37,6 +38,22 @@ def test_builds_that_use_every_core_take_turns(index, build, drop_box):
     for name in ("left", "right"):
         index.sdist(name, "1.0", setup=alone, build_requires=["ninja"], static_metadata=True)
     assert build("left\nright\n", "--no-repair")["verdict"] == "verified"
+
+
+@pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="with a GPU, they do share files")
+@pytest.mark.parametrize(
+    ("name", "variables", "jobs"),
+    [("torch-scatter", {}, "3"), ("torch-scatter", {"FORCE_CUDA": "1"}, None), ("other", {}, None)],
+)
+def test_extensions_that_share_no_file_are_compiled_side_by_side(index, build, name, variables, jobs):
+    setup = f"""
+        import configparser
+        (settings := configparser.ConfigParser()).read("setup.cfg")
+        assert (settings["aliases"]["test"], settings["build_ext"].get("parallel")) == ("pytest", {jobs!r})
+    """
+    files = {"setup.cfg": "[aliases]\ntest = pytest\n[build_ext]\ninplace = 0\n"}
+    index.sdist(name, "1.0", setup=setup, static_metadata=True, files=files)
+    assert build(f"{name}\n", "--no-repair", env={"MAX_JOBS": "3"} | variables)["verdict"] == "verified"
 
 
 def test_wheels_are_installed_during_a_long_build(index, build, stackmend, tmp_path):

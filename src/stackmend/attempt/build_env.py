@@ -10,11 +10,12 @@ from stackmend.attempt.context import TRANSFER_SECONDS, Workspace
 from stackmend.attempt.staged_env import StagedEnv
 from stackmend.backends.builder import WheelBuildRequest
 from stackmend.backends.conda import activation_script
+from stackmend.knowledge import torch
 from stackmend.model.edit import IsolateBuild, project_in
 from stackmend.model.lock import CondaPackage
 from stackmend.store.activation import MPI_COMPILERS, SEARCH_PATHS, search_path, with_settings
 from stackmend.system.files import digest_of
-from stackmend.system.host import parallel_jobs
+from stackmend.system.host import detect_target, parallel_jobs
 from stackmend.system.locking import exclusive_lock
 from stackmend.system.process import run
 from stackmend.verify.environment import OF_THE_CALLER, shell
@@ -43,6 +44,13 @@ def build_variables(work: Workspace, staged: StagedEnv, request: WheelBuildReque
         # Debug data for torch's templates takes a fifth of the time. CFLAGS would replace Python's own flags.
         variables["CPPFLAGS"] = f"{variables.get('CPPFLAGS', '')} -g0".lstrip()
     return with_settings(variables, recipe.variables, staged.conda_prefix)
+
+
+def extensions_at_once(package: str, variables: Mapping[str, str]) -> int:
+    """Return how many of a package's extensions may be compiled side by side."""
+    if not torch.compiles_one_file_at_a_time(package) or "FORCE_CUDA" in variables or detect_target(quick=True).gpus:
+        return 1
+    return int(jobs) if (jobs := variables.get("MAX_JOBS", "")).isdigit() else 1
 
 
 def machine_digest(package: str) -> str:

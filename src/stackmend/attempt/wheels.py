@@ -6,7 +6,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from stackmend.attempt.build_env import build_variables, machine_digest
+from stackmend.attempt.build_env import build_variables, extensions_at_once, machine_digest
 from stackmend.attempt.build_request import BUILT_AGAINST
 from stackmend.attempt.context import Backends, Workspace
 from stackmend.attempt.staged_env import StagedEnv
@@ -68,9 +68,11 @@ class Wheels:
     ) -> Built:
         backends, package = work.backends, request.package
         work.log.step(f"building {package.name} {package.version}".strip())
+        variables = build_variables(work, staged, request)
         build_env = BuildEnv(
             python=staged.python,
-            variables=build_variables(work, staged, request),
+            variables=variables,
+            extensions_at_once=extensions_at_once(package.name, variables),
             shared={name: found for name, found in staged.external.items() if name in BUILT_AGAINST},
             torch_build=pytorch_index_build((*request.constraints, *request.recipe.requires), backends),
             timeout=work.deadline.limit(limit),

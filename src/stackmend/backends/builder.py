@@ -54,6 +54,7 @@ class BuildEnv:
     variables: Mapping[str, str]  # the whole environment of its processes
     shared: Mapping[str, Distribution]  # installed packages that it may use in place of its own copies
     torch_build: str | None = None  # such as "cpu", where its torch must come from PyTorch's own index
+    extensions_at_once: int = 1  # for setuptools, which is safe only where they share no source file
     timeout: float
     sandbox: bool = True
 
@@ -93,6 +94,8 @@ class Builder:
             is_a_copy = tree.is_relative_to(build.folder)
             with nullcontext() if is_a_copy else sources.left_as_it_was(tree, build.folder / "kept"):
                 build.prepare(tree)
+                if is_a_copy and env.extensions_at_once > 1:
+                    sources.build_in_parallel(tree, env.extensions_at_once)
                 yield build
         except (sources.BadSource, tomli.TOMLDecodeError, pyproject_hooks.HookMissing) as error:
             raise BuildFailed(f"{build.log}error: {error}\n", build.tools()) from None

@@ -1,6 +1,7 @@
 """Getting a package's source into a folder, ready to build."""
 
 import base64
+import configparser
 import contextlib
 import filecmp
 import os
@@ -142,6 +143,15 @@ def alter(tree: Path, replacements: Iterable[Replacement], patches: Iterable[str
         fitting = [words for words in commands if run([*words, "--dry-run"], timeout=60, cwd=tree).ok]
         if not fitting or not run(fitting[0], timeout=60, cwd=tree).ok:
             raise BadSource(f"A patch does not apply, or there is no `patch` program:\n{text[:400]}")
+
+
+def build_in_parallel(tree: Path, jobs: int) -> None:
+    """Have setuptools compile several extensions at once. Before version 65, only setup.cfg can say so."""
+    settings = configparser.RawConfigParser()
+    settings.read(tree / "setup.cfg", encoding="utf-8")
+    settings.read_dict({"build_ext": {"parallel": str(jobs)}})
+    with (tree / "setup.cfg").open("w", encoding="utf-8") as file:
+        settings.write(file)
 
 
 def _unpack(archive: Path, folder: Path) -> Path:

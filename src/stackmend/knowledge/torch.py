@@ -166,6 +166,10 @@ def cuda_extensions() -> list[str]:
     return str(table("torch")["extensions"]["names"]).split()
 
 
+def compiles_one_file_at_a_time(name: str) -> bool:
+    return name in table("torch")["extensions"]["one-file-at-a-time"].split()
+
+
 def needs_cuda(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in table("torch")["extensions"]["need-cuda"].split())
 
