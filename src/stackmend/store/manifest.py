@@ -25,7 +25,7 @@ _MACHINE_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LOADEDMODULES")
 
 def write_manifest(generation: Path, archives: Sequence[Path], folders: Sequence[tuple[Path, bool]]) -> None:
     """Record a generation, with the local archives and folders that it came from. A folder is editable or not."""
-    paths = [*_files_under(os.fsencode(generation), b""), *map(os.fsencode, archives)]
+    paths = [*_files_under(os.fsencode(generation)), *map(os.fsencode, archives)]
     sources = [(str(folder), editable) for folder, editable in folders]
     write_atomically(generation / _FILES, b"\0".join(paths))
     state = {"format": FORMAT_VERSION, "sources": sources, "digest": _digest(generation, paths, sources)}
@@ -94,14 +94,16 @@ def _stamp(path: bytes, folder: int | None) -> bytes:
     return b"%d %d %d," % (status.st_size, status.st_mtime_ns, status.st_mode)
 
 
-def _files_under(root: bytes, inside: bytes) -> Iterator[bytes]:
-    with os.scandir(root + b"/" + inside) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if entry.name != b"__pycache__":
-                    yield from _files_under(root, inside + entry.name + b"/")
-            elif not entry.is_dir() and (inside or not entry.name.startswith((b"stackmend.", b".lock"))):
-                yield inside + entry.name
+def _files_under(root: bytes) -> Iterator[bytes]:
+    folders = [b""]
+    for inside in folders:
+        with os.scandir(root + b"/" + inside) as entries:
+            for entry in entries:
+                if not entry.is_dir():
+                    if inside or not entry.name.startswith((b"stackmend.", b".lock")):
+                        yield inside + entry.name
+                elif not entry.is_symlink() and entry.name != b"__pycache__":
+                    folders.append(inside + entry.name + b"/")
 
 
 def _machine() -> list[str]:

@@ -60,7 +60,12 @@ class Distribution:
     @functools.cached_property
     def modules(self) -> tuple[str, ...]:
         """List its outermost packages and modules; inside a namespace such as `google`, those that it adds."""
-        paths = [path.split("/") for path in self.files if _MODULE_FILE.fullmatch(path.rpartition("/")[2])]
+        # Nearly every file is inside a top-level package, and so adds nothing.
+        inits = (path for path in self.files if path.endswith("/__init__.py") and path.count("/") == 1)
+        tops = {path.partition("/")[0] for path in inits}
+        files = [path for path in self.files if path.partition("/")[0] not in tops]
+        paths = [path.split("/") for path in files if _MODULE_FILE.fullmatch(path.rpartition("/")[2])]
+        paths += [[top, "__init__.py"] for top in tops]
         packages = {tuple(parts[:-1]) for parts in paths if parts[-1].startswith("__init__.")}
         found = set()
         for *folders, filename in paths:

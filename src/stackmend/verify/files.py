@@ -4,8 +4,9 @@ import base64
 import contextlib
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
 from stackmend.model.finding import Evidence, Finding
@@ -16,11 +17,10 @@ from stackmend.verify.modules import is_namespace_file, is_shipped_by_accident
 
 def shared_files(distributions: Iterable[Distribution]) -> dict[str, list[Distribution]]:
     """Map each path that several packages installed to those packages."""
-    owners = defaultdict(list)
-    for distribution in distributions:
-        for path in distribution.record:
-            owners[path].append(distribution)
-    return {path: found for path, found in owners.items() if len(found) > 1}
+    distributions = list(distributions)
+    counts = Counter(chain.from_iterable(found.record for found in distributions))
+    shared = (path for path, count in counts.items() if count > 1)
+    return {path: [found for found in distributions if path in found.record] for path in shared}
 
 
 def overwritten(distributions: Iterable[Distribution]) -> list[Finding]:
