@@ -114,7 +114,7 @@ MOVES = {
     "unknown import": [DEPENDENCIES, *LAST_GUESSES],
     "missing library": ["supply libsndfile from conda-forge", DEPENDENCIES, *LAST_GUESSES],
     "the test's own assertion": [],
-    "a key that is not set": [],
+    "a key that is not set": ["set a placeholder for APP_API_KEY (a risk)"],
     "drift in the test": ["add lib<1.1", "add lib<2", "add lib<3", "add lib<3.1", *LAST_GUESSES],
     "drift under torchrun": ["add lib<1.1", DEPENDENCIES, "add lib<2", "add lib<3", "add lib<3.1", *LAST_GUESSES],
     "build tool": ["build app with tool<2", *LAST_BUILDS],
