@@ -8,7 +8,6 @@ from stackmend.attempt.imports import ImportCache
 from stackmend.attempt.staged_env import Contents, StagedEnv
 from stackmend.store.cache import load_cached, save_cached
 from stackmend.store.environments import EnvironmentHome
-from stackmend.store.manifest import is_intact
 
 
 class Published(NamedTuple):
@@ -27,4 +26,4 @@ def last_published(home: EnvironmentHome, backends: Backends) -> Published | Non
     """Return what is known of the current generation, if it is still as it was then."""
     generation = home.current()
     kept = generation and load_cached("published", generation, backends.sandbox)
-    return kept if isinstance(kept, Published) and is_intact(kept.generation) else None
+    return kept if isinstance(kept, Published) and home.is_intact(kept.generation) else None

@@ -31,10 +31,17 @@ class EnvironmentHome:
         path = Path(os.path.normpath(path.absolute()))
         self.path = path.parent.resolve() / path.name
         self.folder = self.path.parent / ".stackmend" / path.name
+        self._intact: dict[Path, bool] = {}
 
     def current(self) -> Path | None:
         target = self.path.resolve()
         return target if target.parent == self.folder.resolve() and (target / LOCK_NAME).exists() else None
+
+    def is_intact(self, generation: Path) -> bool:
+        """Return whether a generation is as it was published. Its files are looked at once before each build."""
+        if generation not in self._intact:
+            self._intact[generation] = is_intact(generation)
+        return self._intact[generation]
 
     def holds(self, lock: Lock) -> bool:
         """Return whether the current generation was verified for this lock, and is still as it was."""
@@ -58,12 +65,16 @@ class EnvironmentHome:
         self.refuse_foreign()
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder.parent / ".gitignore").write_text("*\n")
-        with exclusive_lock(
-            self.folder / "lock", lambda: listener(Event("step", f"waiting for another build of {self.path}"))
-        ):
+
+        def wait() -> None:
+            self._intact.clear()
+            listener(Event("step", f"waiting for another build of {self.path}"))
+
+        with exclusive_lock(self.folder / "lock", wait):
             try:
                 yield
             finally:
+                self._intact.clear()
                 self.prune()
 
     def new_generation(self) -> Path:

@@ -9,7 +9,7 @@ from stackmend.model.finding import Finding
 from stackmend.model.report import Event, Listener
 from stackmend.store.environments import LOCK_NAME, EnvironmentHome
 from stackmend.store.lockfile import read_entries
-from stackmend.store.manifest import is_intact, recorded_files
+from stackmend.store.manifest import recorded_files
 from stackmend.system.distributions import distributions_in, site_packages
 
 
@@ -18,7 +18,9 @@ class HandChanges:
 
     def __init__(self, home: EnvironmentHome, listener: Listener) -> None:
         self._home, self._before = home, home.current()
-        self._packages, self._files = _hand_changes(self._before) if self._before else ([], [])
+        self._packages, self._files = list[str](), list[str]()
+        if self._before and not home.is_intact(self._before):
+            self._packages, self._files = _hand_changes(self._before)
         if changes := [*self._packages, *self._files]:
             listener(Event("warning", f"changed by hand, and not in the lock: {_listed(changes)}"))
 
@@ -38,8 +40,6 @@ class HandChanges:
 
 
 def _hand_changes(generation: Path) -> tuple[list[str], list[str]]:
-    if is_intact(generation):
-        return [], []
     pins, recorded = _pins(generation), recorded_files(generation)
     if recorded is None:  # an older stackmend made it
         with contextlib.suppress(InputError):
