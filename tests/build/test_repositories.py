@@ -67,6 +67,39 @@ def test_a_name_that_went_bounds_its_package_before_anything_is_installed(index,
     assert [attempt["stage"] for attempt in report["attempts"]] == ["gaps", "done"]
 
 
+@pytest.fixture
+def leftover(index):
+    """`app/old.py`, which nothing imports, uses a name that Werkzeug 3 dropped."""
+    index.wheel("werkzeug", "2.3.8", "def run(): 1 / 0", files={"werkzeug/urls.py": "url_quote = 1"}, day="2023-01-01")
+    index.wheel("werkzeug", "3.0.0", "def run(): pass", files={"werkzeug/urls.py": ""}, day="2023-10-01")
+    return {
+        "requirements.txt": "werkzeug\n",
+        "main.py": "import app.serve\n",
+        "app/serve.py": "import werkzeug\nwerkzeug.run()\n",
+        "app/old.py": "from werkzeug.urls import url_quote\n",
+    }
+
+
+def test_a_file_that_may_be_loaded_by_name_gets_its_names(leftover, build):
+    assert build(leftover)["summaries"] == ["add werkzeug<3"]
+
+
+def test_a_leftover_does_not_overrule_the_readme(leftover, build):
+    report = build(leftover | {"README.md": "    pip install werkzeug==3.0.0\n"}, day="2023-11-01")
+    assert "add werkzeug<3" not in report["summaries"]
+    assert unmet(report) == [("werkzeug.urls.url_quote", "app/old.py", 1)]
+
+
+def test_a_script_does_overrule_the_readme(leftover, build):
+    files = leftover | {"README.md": "    pip install werkzeug==3.0.0\n", "main.py": "import app.old\n"}
+    assert "add werkzeug<3" in build(files, day="2023-11-01")["summaries"]
+
+
+def test_a_leftover_does_not_overrule_the_test(leftover, build):
+    report = build(leftover, "--test", "python main.py")
+    assert (report["verdict"], unmet(report)) == ("verified", [("werkzeug.urls.url_quote", "app/old.py", 1)])
+
+
 def test_a_name_that_no_table_has_is_found_in_the_environment(drifted, build):
     report = build(
         {"requirements.txt": "lib\n", "train.py": "import lib\nlib.old_name\n"}, "--as-of", "now", day="2022-03-01"

@@ -45,16 +45,27 @@ def follows_notes(plan: Plan) -> bool:
     return plan.as_of is not None or not plan.spec.path.exists()
 
 
-def _missing_names(plan: Plan, versions: Mapping[str, str], index: Releases) -> Iterator[Failure]:
+def names_outside_core(plan: Plan, package: str) -> list[Lifetime]:
+    """List the names of a package that some releases lack, and that no script needs to start."""
+    return [lifetime for lifetime, use in _lifetimes(plan)[package].items() if use.file not in plan.core]
+
+
+def _lifetimes(plan: Plan) -> dict[str, dict[Lifetime, Use]]:
+    """Map each package to the needed names that some of its releases lack, each with its most vital use."""
     lifetimes: dict[str, dict[Lifetime, Use]] = defaultdict(dict)
     first_uses: dict[tuple[str, str | None], Use] = {}
-    for use in plan.project.code.uses if plan.project and plan.project.code else ():
+    uses = plan.project.code.uses if plan.project and plan.project.code else ()
+    for use in sorted(uses, key=lambda use: use.file not in plan.core):
         for keyword in (None, *use.keywords) if use.needed else ():
             first_uses.setdefault((use.name, keyword), use)
     for (name, keyword), use in first_uses.items():
         if (found := history.lifetime(name, keyword)) and found.name not in plan.waived:
             lifetimes[found.package].setdefault(found, use)
-    for package, uses in lifetimes.items():
+    return lifetimes
+
+
+def _missing_names(plan: Plan, versions: Mapping[str, str], index: Releases) -> Iterator[Failure]:
+    for package, uses in _lifetimes(plan).items():
         version = as_version(versions.get(package))
         is_free = package not in plan.pins and package not in plan.policy.provided
         if version and is_free and (failure := _better_version(package, version, uses, plan, index)):

@@ -1,9 +1,13 @@
 """Start a project's plan from the day on which its code last changed, and from the versions in its notes."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
-from stackmend.checks.foresight import follows_notes
+from packaging.specifiers import SpecifierSet
+
+from stackmend.checks.foresight import follows_notes, names_outside_core
 from stackmend.knowledge import torch
 from stackmend.knowledge.releases import Releases
 from stackmend.knowledge.stdlib import RELEASED
@@ -34,6 +38,7 @@ def with_day_and_notes(
         plan = plan.without(plan.changes)  # the mirror gives no dates
     if as_of == "now" or not follows_notes(plan):
         return plan
+    plan = replace(plan, waived=plan.waived.union(_leftovers(plan, project, index)))
     return plan.with_changes(
         Change(
             Bound(item.name, item.specifier),
@@ -45,6 +50,15 @@ def with_day_and_notes(
         if item.specifier and item.name in plan.specifiers and item.name not in plan.pins
         if index.is_installable(item.name, str(plan.specifiers[item.name] & item.specifier))
     )
+
+
+def _leftovers(plan: Plan, project: Project, index: Releases) -> Iterator[str]:
+    """Yield the names that had gone before the version in the notes, and that only some forgotten file still uses."""
+    for item in project.preferences:
+        for lifetime in names_outside_core(plan, item.name) if item.specifier else ():
+            noted, until = index.matching(item.name, SpecifierSet(item.specifier)), lifetime.spans[-1].until
+            if until and noted and until <= noted[0].version:
+                yield lifetime.name
 
 
 def _is_locked(plan: Plan) -> bool:

@@ -114,6 +114,10 @@ class Plan:
         return tuple(package for package in packages if str(package.folder) not in self.waived)
 
     @cached_property
+    def core(self) -> frozenset[str]:
+        return self.project.code.core if self.project and self.project.code else frozenset()
+
+    @cached_property
     def python(self) -> str:
         return next((edit.version for edit in self.edits(UsePython)), self.first_python)
 

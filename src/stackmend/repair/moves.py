@@ -59,6 +59,7 @@ def next_plans(attempt: Attempt, index: Releases) -> Iterator[Plan]:
 
 def _plans(attempt: Attempt, index: Releases) -> Iterator[Plan]:
     plan = attempt.plan
+    yield from code.without_side_bounds(attempt)
     options = [moves_for(FailureContext(attempt, failure, index)) for failure in attempt.failures]
     if len(options) == 1:
         if attempt.stage in ("solve", "resolve"):

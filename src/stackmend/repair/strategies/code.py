@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from stackmend.checks.foresight import names_outside_core
 from stackmend.knowledge import history
 from stackmend.knowledge.releases import as_version
 from stackmend.model.attempt import Attempt, closure
@@ -32,6 +33,17 @@ def _lifetimes(case: FailureContext) -> Iterator[Lifetime]:
             yield from history.attribute_lifetimes(*traceback.missing_attribute, within=package)[:1]
         if traceback.missing_keyword:
             yield from history.keyword_lifetimes(*traceback.missing_keyword, within=package)[:1]
+
+
+def without_side_bounds(attempt: Attempt) -> Iterator[Plan]:
+    """Free a package that a test fails in, if it was bounded for a file that neither the test nor a script imports."""
+    plan = attempt.plan
+    involved = {name for failure in attempt.failures for name in failure.involved}
+    for change in plan.changes if attempt.stage == "test" else ():
+        if isinstance(change.edit, Bound) and change.edit.package in involved:
+            names = {lifetime.name for lifetime in names_outside_core(plan, change.edit.package)}
+            if change.needed_for in names:
+                yield replace(plan.without([change]), waived=plan.waived | names)
 
 
 def give_up_part(best: Attempt) -> Plan | None:

@@ -35,8 +35,7 @@ def without_idle_lines(best: Attempt) -> Plan | None:
     A freeze lists whatever was on a machine, and its faults would show one by one, so all its idle lines go at once.
     """
     plan, uses = best.plan, _uses(best.plan)
-    core = plan.project.code.core if plan.project and plan.project.code else frozenset()
-    vital = _providers(use for use in uses if use.needed and use.file in core)
+    vital = _providers(use for use in uses if use.needed and use.file in plan.core)
     lines = [line for line in plan.spec.requirements if line.name and not line.editable]
     if STAGES.index(best.stage) > STAGES.index("import") or not any(_projects(line) & vital for line in lines):
         return None
