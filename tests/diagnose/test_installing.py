@@ -160,3 +160,9 @@ def test_a_conflict_shows_the_package_that_objects():
 def test_ranges_that_overlap_or_cannot_be_read_get_the_general_fix(wanted):
     log = pip_conflict("The user requested grid==3.0", f"mesh 2.0 depends on {wanted}")
     assert diagnose_text(log).findings[0].advice[0].startswith("Let the resolver choose")
+
+
+def test_a_conflict_over_listed_releases_is_a_whole_sentence():
+    cause = "mesh==1.1 depends on grid>=2 and all of:\n    mesh==1.2\n    mesh==1.4\ndepend on grid>=3"
+    summary = diagnose_text(UV.format(cause)).findings[0].summary
+    assert summary == "The requirements conflict: mesh==1.1 depends on grid>=2."
