@@ -62,6 +62,13 @@ def test_a_test_that_fails_by_itself_rearranges_nothing(drifted, build):
         assert (report["verdict"], len(report["attempts"]), report["lock"]) == ("test-failed", 1, None)
 
 
+def test_a_failed_test_is_not_answered_with_the_advice_to_give_one(index, build):
+    index.wheel("lib", "1.0", "def fit(data): pass")
+    fixes = build("lib\n", "--test", "python -c 'import lib; lib.fit(1, verbose=True)'")["findings"][0]["fixes"]
+    assert fixes
+    assert not [fix for fix in fixes if "--test" in fix]
+
+
 def test_an_import_that_cannot_download_rearranges_nothing(drifted, build):
     error = "import lib, urllib.error as e; raise e.URLError('[Errno -2] Name or service not known')"
     drifted.wheel("fetcher", "1.0", error, requires=["lib"], day="2020-06-01")

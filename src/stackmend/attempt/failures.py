@@ -41,6 +41,7 @@ def diagnosed(
     if failure.findings or failure.too_slow:
         return failure
     # The rules are most of what there is to load, and a healthy build needs none of them.
+    from stackmend.diagnose.case import SEARCH  # noqa: PLC0415
     from stackmend.diagnose.engine import diagnose_text  # noqa: PLC0415
     from stackmend.diagnose.packages import Packages  # noqa: PLC0415
 
@@ -49,6 +50,8 @@ def diagnosed(
         packages = replace(packages, installed=environment.distributions, python=minor_of(environment.python_version))
     found = diagnose_text(failure.log, package_rules=package_rules, known_failure=True, packages=packages).findings
     errors = [_placed(finding, lines_before, failure.package) for finding in found if finding.severity == "error"]
+    if failure.stage == "test":  # this build is that search
+        errors = [replace(item, advice=tuple(fix for fix in item.advice if SEARCH not in fix)) for item in errors]
     says_it_all = failure.stage == "resolve" and any(item.kind == "resolve" and not item.guess for item in errors[:1])
     says_it_all |= failure.stage == "code" and any(failure.needed_for in item.summary for item in errors[:1])
     return replace(failure, findings=tuple(errors), headline="" if says_it_all else failure.headline)

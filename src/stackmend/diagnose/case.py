@@ -17,6 +17,7 @@ from stackmend.model.traceback import Frame, Traceback
 
 # What an interface that has changed leads to. Other exceptions say more about data and resources.
 DRIFT = r"(?:Type|Attribute|Import|ModuleNotFound|Key|Name|NotImplemented)Error|ValueError: .*values to unpack"
+SEARCH = "To find versions that work"
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,9 @@ class Case:
         """The fix for when the log cannot tell which versions work."""
         scripts = [frame.file for frame in self.error.frames if is_users(frame) and frame.function == "<module>"]
         if not scripts or not re.fullmatch(r"[^`]+\.py", scripts[-1]) or "ipykernel" in scripts[-1]:
-            return "To find versions that work, run `stackmend build` with the failing command as its `--test`."
+            return f"{SEARCH}, run `stackmend build` with the failing command as its `--test`."
         command = quote(f"python {quote(scripts[-1])}")
-        return f"To find versions that work, run this, with the script's arguments: `stackmend build --test {command}`"
+        return f"{SEARCH}, run this, with the script's arguments: `stackmend build --test {command}`"
 
 
 def mismatch(
