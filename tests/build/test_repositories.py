@@ -198,6 +198,17 @@ def test_the_own_package_is_built_against_what_it_will_run_with(index, build, ac
     assert activated("import mine; print(mine.version, mine.against)", "paper/.venv") == "0.1 1.0"
 
 
+@pytest.mark.parametrize(("declared", "against"), [("toolz==1.0", "1.0"), ("toolz", "2.0")])
+def test_the_own_package_is_built_with_the_version_that_it_declares(index, build, activated, declared, against):
+    for version in ("1.0", "2.0", "3.0"):
+        index.wheel("toolz", version, None, files={"toolz/__init__.py": f"version = {version!r}"})
+    setup = "import toolz\nfiles['mine/__init__.py'] += 'against = %r' % toolz.version"
+    files = source_files("mine", "0.1", build_requires=[declared], setup=setup)
+    files["setup.py"] = "import toolz, setuptools\nsetuptools.setup(name='mine')\n"
+    build(files | {"requirements.txt": "toolz==2.0\n", "src/mine/__init__.py": ""})
+    assert activated("import mine; print(mine.against)", "paper/.venv") == against
+
+
 def test_a_build_leaves_generated_files_as_they_were(index, build, folder):
     kept = {"ChangeLog": "old", "mine/fast.c": "old"}
     files = source_files("mine", "0.1", setup=f"for name in {list(kept)}: open(name, 'w').write('written anew')")

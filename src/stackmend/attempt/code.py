@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from stackmend.attempt.context import Workspace
 from stackmend.backends.wheel_files import metadata_of
 from stackmend.checks.imports import package_for
 from stackmend.knowledge.conda_names import pypi_name
+from stackmend.knowledge.releases import satisfies
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.edit import AddPackage
@@ -39,8 +41,9 @@ def build_own_packages(
         assert plan.project
         package = Package(name=own.name or label_of(str(own.folder)), version="", source=str(own.folder), editable=True)
         imported = filter(None, (package_for(plan.project, module) for module in own.build_imports))
+        its_own = {*_PACKAGING_TOOLS, *_declared_otherwise(own, plan, versions)}
         try:
-            built = build(package, [name for name in dict.fromkeys(imported) if name not in _PACKAGING_TOOLS])
+            built = build(package, [name for name in dict.fromkeys(imported) if name not in its_own])
         except StageFailed as stop:
             raise StageFailed(*(replace(item, needed_for=str(own.folder)) for item in stop.failures)) from None
         name, version, *_ = parse_wheel_filename(built.wheel.name)
@@ -48,6 +51,17 @@ def build_own_packages(
         if plan.policy.repair and own.extensions not in plan.waived:
             _require_extensions(own, package.name, built)
         yield replace(package, name=name, version=str(version)), built
+
+
+def _declared_otherwise(own: OwnPackage, plan: Plan, versions: Mapping[str, str]) -> Iterator[str]:
+    """Yield what a package asks to be built with in another version than it will run with, as is usual for NumPy."""
+    for text in own.build_requires:
+        with suppress(InvalidRequirement):
+            needed = Requirement(text)
+            name = canonicalize_name(needed.name)
+            is_other = name in versions and not satisfies(versions[name], str(needed.specifier))
+            if is_other and plan.target.applies(needed.marker, plan.python):
+                yield name
 
 
 def _require_extensions(own: OwnPackage, name: str, built: Built) -> None:

@@ -89,6 +89,7 @@ class OwnPackage:
     folder: Path
     compiled: bool = False
     build_imports: tuple[str, ...] = ()  # modules of other packages that its setup.py imports
+    build_requires: tuple[str, ...] = ()  # what it declares for its build
 
     @property
     def extensions(self) -> str:
