@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.edit import AddPackage
 from stackmend.model.finding import Finding
 from stackmend.model.lock import Built, Package
-from stackmend.model.plan import Plan
+from stackmend.model.plan import Plan, parsed
 from stackmend.model.project import OwnPackage, Project, Unmet, Use
 from stackmend.verify.code import check_code
 from stackmend.verify.environment import Environment
@@ -55,13 +54,11 @@ def build_own_packages(
 
 def _declared_otherwise(own: OwnPackage, plan: Plan, versions: Mapping[str, str]) -> Iterator[str]:
     """Yield what a package asks to be built with in another version than it will run with, as is usual for NumPy."""
-    for text in own.build_requires:
-        with suppress(InvalidRequirement):
-            needed = Requirement(text)
-            name = canonicalize_name(needed.name)
-            is_other = name in versions and not satisfies(versions[name], str(needed.specifier))
-            if is_other and plan.target.applies(needed.marker, plan.python):
-                yield name
+    for needed in filter(None, map(parsed, own.build_requirements)):
+        name = canonicalize_name(needed.name)
+        is_other = name in versions and not satisfies(versions[name], str(needed.specifier))
+        if is_other and plan.target.applies(needed.marker, plan.python):
+            yield name
 
 
 def _require_extensions(own: OwnPackage, name: str, built: Built) -> None:

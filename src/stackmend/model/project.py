@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from stackmend.model.finding import Finding
-from stackmend.model.spec import Origin, Spec
+from stackmend.model.spec import Origin, Requirement, Spec
 from stackmend.model.target import Target
 
 # needed: an entry point reaches it. side: its file needs it, but no entry point reaches that file.
@@ -89,7 +89,7 @@ class OwnPackage:
     folder: Path
     compiled: bool = False
     build_imports: tuple[str, ...] = ()  # modules of other packages that its setup.py imports
-    build_requires: tuple[str, ...] = ()  # what it declares for its build
+    build_requirements: tuple[Requirement, ...] = ()  # what it declares for its build
 
     @property
     def extensions(self) -> str:

@@ -49,9 +49,9 @@ def describe(folder: Path, tree: Tree) -> Described:
     package = None
     if _is_installable(texts, folder, name):
         build_imports = tuple(module for spec in specs for module in spec.build_imports)
-        requires = tuple(line.text for spec in specs for line in spec.build_requirements)
+        requires = tuple(line for spec in specs for line in spec.build_requirements)
         package = OwnPackage(
-            name=name, folder=folder, compiled=compiled, build_imports=build_imports, build_requires=requires
+            name=name, folder=folder, compiled=compiled, build_imports=build_imports, build_requirements=requires
         )
     quoted = re.findall(r"""["'](\w+)["']""", texts.get("setup.py", "")) if compiled else []
     return Described(
