@@ -45,9 +45,9 @@ def follows_notes(plan: Plan) -> bool:
     return plan.as_of is not None or not plan.spec.path.exists()
 
 
-def names_outside_core(plan: Plan, package: str) -> list[Lifetime]:
-    """List the names of a package that some releases lack, and that no script needs to start."""
-    return [lifetime for lifetime, use in _lifetimes(plan)[package].items() if use.file not in plan.core]
+def names_outside_core(plan: Plan) -> list[Lifetime]:
+    """List the names that some releases of their package lack, and that no script needs to start."""
+    return [found for uses in _lifetimes(plan).values() for found, use in uses.items() if use.file not in plan.core]
 
 
 def _lifetimes(plan: Plan) -> dict[str, dict[Lifetime, Use]]:

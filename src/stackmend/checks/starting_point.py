@@ -54,9 +54,10 @@ def with_day_and_notes(
 
 def _leftovers(plan: Plan, project: Project, index: Releases) -> Iterator[str]:
     """Yield the names that had gone before the version in the notes, and that only some forgotten file still uses."""
-    for item in project.preferences:
-        for lifetime in names_outside_core(plan, item.name) if item.specifier else ():
-            noted, until = index.matching(item.name, SpecifierSet(item.specifier)), lifetime.spans[-1].until
+    preferred = {item.name: item.specifier for item in project.preferences if item.specifier}
+    for lifetime in names_outside_core(plan) if preferred else ():
+        if specifier := preferred.get(lifetime.package):
+            noted, until = index.matching(lifetime.package, SpecifierSet(specifier)), lifetime.spans[-1].until
             if until and noted and until <= noted[0].version:
                 yield lifetime.name
 

@@ -41,7 +41,7 @@ def without_side_bounds(attempt: Attempt) -> Iterator[Plan]:
     involved = {name for failure in attempt.failures for name in failure.involved}
     for change in plan.changes if attempt.stage == "test" else ():
         if isinstance(change.edit, Bound) and change.edit.package in involved:
-            names = {lifetime.name for lifetime in names_outside_core(plan, change.edit.package)}
+            names = {item.name for item in names_outside_core(plan) if item.package == change.edit.package}
             if change.needed_for in names:
                 yield replace(plan.without([change]), waived=plan.waived | names)
 
