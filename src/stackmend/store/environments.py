@@ -48,7 +48,7 @@ class EnvironmentHome:
         if not (generation := self.current()) or lock.provided:  # the site's packages can change unseen
             return False
         path = generation / LOCK_NAME
-        return path.read_bytes() == render_lock(lock, path).encode() and is_intact(generation)
+        return path.read_bytes() == render_lock(lock, path).encode() and self.is_intact(generation)
 
     def refuse_foreign(self) -> None:
         if os.pathsep in str(self.path):
