@@ -6,12 +6,17 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
-from timing import STACKMEND, best_of, compare, gigabytes, peer_uv, run, timed
+from timing import STACKMEND, best_of, compare, gigabytes, peer_uv, run, samples_of, summed_up, timed
 
-MANY = "jupyter pandas scikit-learn matplotlib seaborn flask sqlalchemy boto3 pytest sphinx"
+MANY = "jupyter pandas scikit-learn matplotlib seaborn flask sqlalchemy boto3 pytest sphinx black mypy pylint"
 HUGE = "torch==2.5.1 numpy"  # with its CUDA libraries
-SMALL = ["tabulate", "toolz", "humanize", "inflection", "xmltodict", "cachetools"]
+SMALL = {
+    "pure Python": "tabulate toolz humanize inflection xmltodict cachetools termcolor addict schedule semver natsort"
+    " shortuuid roman parse funcy boltons texttable unidecode validators easydict munch",
+    "compiled": "ujson xxhash mmh3 bitarray lz4 multidict",
+}
 
 
 def built(lines: str) -> None:
@@ -27,8 +32,16 @@ def adding() -> None:
     built(MANY)
     run(*uv, "venv", "--python", ".venv/bin/python", "peer")
     run(*uv, "pip", "install", "--python", "./peer", "-r", "stackmend.pins.txt")
-    count = len(list(Path(".venv").glob("lib/*/site-packages/*.dist-info")))
-    ours, theirs = iter(SMALL), iter(SMALL)
+    for kind, names in SMALL.items():
+        count = len(list(Path(".venv").glob("lib/*/site-packages/*.dist-info")))
+        samples = _adding(names.split(), uv)
+        for statistic in (min, median):
+            ours, theirs = summed_up(samples, statistic)
+            compare(f"add to {count} packages, {kind}, {statistic.__name__}", ours, "uv and the import", theirs)
+
+
+def _adding(names: list[str], uv: tuple[str, ...]) -> list[list[tuple[float, float]]]:
+    ours, theirs = iter(names), iter(names)
 
     def with_stackmend() -> None:
         for pages in Path("cache/uv").glob("simple-v*"):  # they would be stale ten minutes after the build
@@ -39,8 +52,7 @@ def adding() -> None:
         run(*uv, "pip", "install", "--python", "./peer", name := next(theirs))
         run("peer/bin/python", "-c", f"import {name}")
 
-    times = best_of(len(SMALL) - 1, with_stackmend, with_uv)
-    compare(f"add to {count} packages", times[0], "uv pip install and the import", times[1])
+    return samples_of(len(names) - 1, with_stackmend, with_uv)
 
 
 def unchanged() -> None:

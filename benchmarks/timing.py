@@ -20,14 +20,23 @@ WORKS = ("verified", "repaired")
 
 
 def best_of(rounds: int, *jobs: Callable[[], object]) -> list[tuple[float, float]]:
-    """The least wall and CPU seconds of each job. They take turns, after a round that warms the caches."""
+    """The least wall and CPU seconds of each job."""
+    return summed_up(samples_of(rounds, *jobs), min)
+
+
+def summed_up(samples: list[list[tuple[float, float]]], statistic: Callable) -> list[tuple[float, float]]:
+    return [(statistic(wall for wall, _ in seen), statistic(cpu for _, cpu in seen)) for seen in samples]
+
+
+def samples_of(rounds: int, *jobs: Callable[[], object]) -> list[list[tuple[float, float]]]:
+    """Each job's wall and CPU seconds in each round. They take turns, after a round that warms the caches."""
     samples: list[list[tuple[float, float]]] = [[] for _ in jobs]
     for _ in range(rounds + 1):
         for job, seen in zip(jobs, samples, strict=True):
             wall, cpu = time.perf_counter(), cpu_seconds()
             job()
             seen.append((time.perf_counter() - wall, cpu_seconds() - cpu))
-    return [(min(wall for wall, _ in seen[1:]), min(cpu for _, cpu in seen[1:])) for seen in samples]
+    return [seen[1:] for seen in samples]
 
 
 def cpu_seconds() -> float:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from stackmend.attempt.conda import conda_failures
+from stackmend.attempt.conda_errors import conda_failures
 from stackmend.attempt.context import TRANSFER_SECONDS, Workspace
 from stackmend.attempt.staged_env import StagedEnv
 from stackmend.backends.builder import WheelBuildRequest

@@ -1,11 +1,11 @@
 """Work out from a plan how one package is to be built."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from stackmend.attempt.conda import CondaSolver
+from stackmend.attempt.packages import label_of
 from stackmend.attempt.staged_env import StagedEnv
 from stackmend.backends.builder import WheelBuildRequest
 from stackmend.knowledge.conda_names import MPIS
@@ -73,10 +73,3 @@ def request_for(
         mend=any(isinstance(edit, FixMetadata) for edit in edits),
         constraints=(*constraints, *(line.text for line in plan.spec.build_constraints)),
     )
-
-
-def label_of(source: str) -> str:
-    """Name a folder or repository, until a build has told its real name."""
-    address = source.partition("#")[0]
-    address = address.rpartition("@")[0] if address.startswith("git+") else address
-    return canonicalize_name(PurePosixPath(address).name.removesuffix(".git"))

@@ -9,8 +9,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from stackmend.attempt.build_request import label_of
 from stackmend.attempt.context import Workspace
+from stackmend.attempt.packages import label_of
 from stackmend.backends.wheel_files import metadata_of
 from stackmend.checks.imports import package_for
 from stackmend.knowledge.conda_names import pypi_name
@@ -96,7 +96,7 @@ def _require_dependencies(name: str, built: Built, plan: Plan, versions: Mapping
         raise StageFailed(*failures)
 
 
-def unmet_in(plan: Plan, environment: Environment, work: Workspace) -> tuple[Unmet, ...]:
+def unmet_in(plan: Plan, environment: Environment, work: Workspace, sought: set[str]) -> tuple[Unmet, ...]:
     """List what the code uses and the environment lacks, and each own package that had to be left out."""
     if not (plan.project and (code := plan.project.code)):
         return ()
@@ -106,7 +106,7 @@ def unmet_in(plan: Plan, environment: Environment, work: Workspace) -> tuple[Unm
         unknown += ", and the folder's own package did not build"
     unmet = [
         replace(item, reason=unknown) if _is_unknown(item, plan.project) else item
-        for item in check_code(environment, code, timeout=work.deadline.limit(CHECK_SECONDS))
+        for item in check_code(environment, code, timeout=work.deadline.limit(CHECK_SECONDS), sought=sought)
     ]
     work.deadline.check()
     for line in (*plan.requirements, *plan.conda_requirements):

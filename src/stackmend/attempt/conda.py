@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import NoReturn
@@ -19,7 +19,7 @@ from stackmend.knowledge.conda_names import MPIS, pypi_name
 from stackmend.knowledge.releases import Releases, as_version
 from stackmend.knowledge.stdlib import RELEASED
 from stackmend.knowledge.supplies import with_companions
-from stackmend.model.attempt import Failure, Stage, StageFailed, closure
+from stackmend.model.attempt import Failure, StageFailed, closure
 from stackmend.model.edit import Bound, FromConda, Supply, UsePython
 from stackmend.model.errors import Blocked
 from stackmend.model.finding import Finding
@@ -212,18 +212,6 @@ def still_preferred(earlier: Lock | None) -> Solution:
         return ()
     bounded = {change.edit.package for change in earlier.changes if isinstance(change.edit, Bound)}
     return tuple(package for package in earlier.conda if pypi_name(package.name) not in bounded)
-
-
-@contextlib.contextmanager
-def conda_failures(work: Workspace, stage: Stage) -> Iterator[None]:
-    """Turn an error in fetching or installing conda packages into `Blocked` or a failure."""
-    try:
-        yield
-    except CondaError as error:
-        work.deadline.check()
-        if error.network or not error.missing:
-            raise Blocked(str(error), error.log) from None
-        raise StageFailed(Failure(stage=stage, headline="the conda packages did not install", log=error.log)) from None
 
 
 def _lines(plan: Plan) -> tuple[list[str], list[str]]:

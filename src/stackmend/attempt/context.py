@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from stackmend.backends.conda import Conda
 from stackmend.backends.http import Http
-from stackmend.backends.index import PackageIndex
 from stackmend.backends.index_options import site_options, spec_options
 from stackmend.backends.uv import Uv
 from stackmend.model.attempt import Deadline
@@ -23,6 +22,10 @@ from stackmend.store.cache import IN_USE
 from stackmend.system.files import cache_dir
 from stackmend.system.locking import shared_lock
 from stackmend.system.redact import redact
+
+if TYPE_CHECKING:  # `add` starts uv before it imports these
+    from stackmend.backends.conda import Conda
+    from stackmend.backends.index import PackageIndex
 
 TRANSFER_SECONDS = 4 * 3600.0
 _WRITING = threading.Lock()  # builds and downloads share a log
@@ -47,11 +50,15 @@ class Backends:
         return Http(self.options, offline=self.offline, substituted=self.substituted)
 
     @cached_property
-    def index(self) -> PackageIndex:
+    def index(self) -> "PackageIndex":
+        from stackmend.backends.index import PackageIndex  # noqa: PLC0415
+
         return PackageIndex(self.options, self.cache, self.http)
 
     @cached_property
-    def conda(self) -> Conda:
+    def conda(self) -> "Conda":
+        from stackmend.backends.conda import Conda  # noqa: PLC0415
+
         return Conda(self.cache, channel_map=self.channel_map, offline=self.offline)
 
 

@@ -7,12 +7,9 @@ from pathlib import Path
 from stackmend.attempt.context import Workspace
 from stackmend.attempt.staged_env import Contents, StagedEnv
 from stackmend.model.attempt import Deadline
+from stackmend.model.errors import CannotExtend
 from stackmend.model.lock import CondaPackage, Package
 from stackmend.system.distributions import Distribution, distributions_in, site_packages
-
-
-class CannotExtend(Exception):
-    """A plan needs a new generation."""
 
 
 class ExtendedEnv(StagedEnv):

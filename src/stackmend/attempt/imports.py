@@ -1,7 +1,7 @@
 """Import the requested packages, but not those that an attempt left as they were."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,7 +21,6 @@ from stackmend.verify.environment import Environment
 from stackmend.verify.imports import check_imports
 from stackmend.verify.lanes import import_lanes
 from stackmend.verify.modules import imports_of
-from stackmend.verify.probes import all_probes
 
 IMPORT_SECONDS = 3600.0
 _BYTES_A_LANE = 2 * 2**30  # room for a large framework
@@ -41,6 +40,7 @@ class _Pass:
 
 class ImportCache:
     def __init__(self) -> None:
+        self.sought: set[str] = set()  # the modules that any check has looked for, found or not
         self._passes: dict[str, list[_Pass]] = {}
         self._failed: list[str] = []
         self._owners: dict[str, set[str]] = {}  # of each module, in any attempt so far
@@ -53,7 +53,7 @@ class ImportCache:
         for name in self._passes:
             if passed := self._standing(name, state, dependencies, reimport_all=True):
                 kept._passes[name] = [replace(passed, state=state)]
-        kept._owners = self._owners
+        kept.sought, kept._owners = self.sought, self._owners
         kept._probed = self._probed[-1:]
         return kept
 
@@ -63,13 +63,13 @@ class ImportCache:
         for earlier, loaded, results in reversed(self._probed):
             if all(state.get(key) == value for key, value in earlier.items()):
                 added = [installed[name] for name in state.keys() - earlier.keys() if name in installed]
-                if all(_is_inert(found) and loaded.isdisjoint(_top_levels(found)) for found in added):
+                if all(goes_unnoticed(found, loaded) for found in added):
                     return results
         return None
 
-    def note_probes(self, staged: StagedEnv, results: Sequence[ProbeResult]) -> None:
+    def note_probes(self, staged: StagedEnv, results: Sequence[ProbeResult], probed: Set[str]) -> None:
         loaded = {module for passes in self._passes.values() for passed in passes for module in passed.loaded}
-        probed = {module for probe in all_probes() for module in probe.applies_to}
+        self.sought |= probed
         self._probed.append((_state_of(staged), frozenset(loaded | probed), tuple(results)))
 
     def check(
@@ -139,6 +139,7 @@ class ImportCache:
                     Failure(stage="import", headline=headline, package=name, version=version, log=result.log)
                 )
             loaded |= result.sought
+            self.sought.update(result.sought)
             so_far = passes.get(name) or _Pass(state, frozenset(), loaded, ())
             warnings = (*so_far.warnings, *filter(None, [result.warning]))
             passes[name] = _Pass(state, so_far.sought | result.sought, loaded, warnings)
@@ -171,6 +172,13 @@ def dependencies_in(environment: Environment) -> dict[str, tuple[str, ...]]:
     }
 
 
+def goes_unnoticed(distribution: Distribution, sought: Set[str]) -> bool:
+    """Return whether a package's arrival changes nothing: it is no plug-in, hook or bare library, nor `sought`."""
+    is_plug_in = any(entry.group != "console_scripts" for entry in distribution.entry_points)
+    top_levels = {module.partition(".")[0] for module in distribution.modules}
+    return bool(top_levels) and sought.isdisjoint(top_levels) and not is_plug_in and not _runs_at_start(distribution)
+
+
 def _state_of(staged: StagedEnv) -> dict[str, object]:
     base = staged.python.resolve() if not staged.is_conda else None, staged.conda, staged.variables
     return {"": base, **staged.installed}
@@ -178,13 +186,3 @@ def _state_of(staged: StagedEnv) -> dict[str, object]:
 
 def _runs_at_start(distribution: Distribution) -> bool:
     return any(path.endswith(".pth") or path == "sitecustomize.py" for path in distribution.files if "/" not in path)
-
-
-def _is_inert(distribution: Distribution) -> bool:
-    """Return whether a package does nothing until it is imported: it is no plug-in, hook or bare library."""
-    is_plug_in = any(entry.group != "console_scripts" for entry in distribution.entry_points)
-    return bool(distribution.modules) and not is_plug_in and not _runs_at_start(distribution)
-
-
-def _top_levels(distribution: Distribution) -> set[str]:
-    return {module.partition(".")[0] for module in distribution.modules}

@@ -4,12 +4,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qsl, unquote
 
 from packaging import pylock
+from packaging.utils import canonicalize_name
 
-from stackmend.attempt.build_request import label_of
 from stackmend.attempt.context import Backends
 from stackmend.backends import sources
 from stackmend.backends.http import local_path
@@ -36,6 +36,13 @@ def package_at(address: str, name: str, backends: Backends, *, editable: bool) -
     archive = hashed(Archive(url=path.as_uri() if path else place, sha256=""), backends, direct=True)
     named, _ = name_and_version(archive.filename) or (label_of(subdirectory or place), "")
     return Package(name=name or named, version="", sdist=archive, subdirectory=subdirectory, direct=True)
+
+
+def label_of(source: str) -> str:
+    """Name a folder or repository, until a build has told its real name."""
+    address = source.partition("#")[0]
+    address = address.rpartition("@")[0] if address.startswith("git+") else address
+    return canonicalize_name(PurePosixPath(address).name.removesuffix(".git"))
 
 
 def address_of(package: Package) -> str:

@@ -15,15 +15,22 @@ class Published(NamedTuple):
     contents: Contents
     imports: ImportCache
 
+    def save(self, backends: Backends) -> None:
+        save_cached(self, "published", self.generation, backends.sandbox)
+
+    @staticmethod
+    def load(generation: Path, backends: Backends) -> "Published | None":
+        kept = load_cached("published", generation, backends.sandbox)
+        return kept if isinstance(kept, Published) else None
+
 
 def remember_published(staged: StagedEnv, imports: ImportCache, backends: Backends) -> None:
     if staged.is_conda or not staged.external:  # the site's packages can change unseen
-        published = Published(staged.prefix, staged.contents, imports.standing_for(staged))
-        save_cached(published, "published", staged.prefix, backends.sandbox)
+        Published(staged.prefix, staged.contents, imports.standing_for(staged)).save(backends)
 
 
 def last_published(home: EnvironmentHome, backends: Backends) -> Published | None:
     """Return what is known of the current generation, if it is still as it was then."""
     generation = home.current()
-    kept = generation and load_cached("published", generation, backends.sandbox)
-    return kept if isinstance(kept, Published) and home.is_intact(kept.generation) else None
+    kept = Published.load(generation, backends) if generation else None
+    return kept if kept and home.is_intact(kept.generation) else None

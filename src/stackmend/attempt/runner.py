@@ -11,7 +11,7 @@ from stackmend.attempt.build_request import request_for
 from stackmend.attempt.code import build_own_packages, failures_of, unmet_in
 from stackmend.attempt.conda import CondaSolver, Solutions, still_preferred
 from stackmend.attempt.context import Workspace
-from stackmend.attempt.extension import CannotExtend, ExtendedEnv
+from stackmend.attempt.extension import ExtendedEnv
 from stackmend.attempt.failures import diagnosed
 from stackmend.attempt.imports import ImportCache, dependencies_in
 from stackmend.attempt.lock import lock_of
@@ -30,7 +30,7 @@ from stackmend.checks.foresight import foreseen
 from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Attempt, Deadline, Failure, OutOfTime, StageFailed
 from stackmend.model.edit import Supply
-from stackmend.model.errors import Blocked
+from stackmend.model.errors import Blocked, CannotExtend
 from stackmend.model.lock import Built, Lock, Package
 from stackmend.model.plan import Plan
 from stackmend.model.probe import ProbeResult
@@ -177,7 +177,7 @@ class AttemptRunner:
         for result in verifier.results(self._options, left_out):
             progress.probes.append(result)
 
-        progress.unmet = unmet_in(plan, progress.environment, work)
+        progress.unmet = unmet_in(plan, progress.environment, work, self._imports.sought)
         if failures := failures_of(progress.unmet, plan):
             raise StageFailed(*failures)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stackmend.attempt.conda import conda_failures
+from stackmend.attempt.conda_errors import conda_failures
 from stackmend.attempt.context import TRANSFER_SECONDS, Workspace
 from stackmend.backends.conda import activation_script, deactivation_script, python_distributions
 from stackmend.backends.uv_errors import is_hash_mismatch, is_out_of_reach, raise_if_blocked

@@ -23,8 +23,9 @@ from stackmend.system.sandbox import kernel_warnings
 from stackmend.verify.dependencies import check_dependencies, needs
 from stackmend.verify.environment import Environment
 from stackmend.verify.files import overwritten
-from stackmend.verify.imports import check_imports
+from stackmend.verify.imports import check_imports, imports_passed
 from stackmend.verify.modules import imports_of
+from stackmend.verify.probes import all_probes
 from stackmend.verify.run import run_probes, run_test
 
 PROBE_SECONDS = 600.0
@@ -108,7 +109,7 @@ class Verifier:
         count = sum(bool(imports_of(environment.distributions[name])) for name in names) + len(modules)
         if not count:
             return ProbeResult("imports", "skipped", "no requested package has a module to import", tuple(warnings))
-        return ProbeResult("imports", "passed", "1 import" if count == 1 else f"{count} imports", tuple(warnings))
+        return imports_passed(count, warnings)
 
     def _import_alone(self) -> ProbeResult:
         """Import a package without its dependencies. Only a fault in its syntax then counts against it."""
@@ -135,7 +136,8 @@ class Verifier:
             self._check(result, "probe", f"the {result.name} probe failed")
             results.append(result)
         if not options.all_probes:
-            self._imports.note_probes(self._staged, results)
+            probed = {module for probe in all_probes() for module in probe.applies_to}
+            self._imports.note_probes(self._staged, results, probed)
 
     def _check(self, result: ProbeResult, stage: Stage, headline: str, command: str = "") -> None:
         if result.status == "failed":

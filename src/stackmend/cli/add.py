@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from stackmend.cli.common import finish
-from stackmend.commands.edit_spec import add
+from stackmend.commands.add import add
 from stackmend.model.request import DEFAULT_ENV, DEFAULT_LOCK
 from stackmend.report.terminal import showing_progress
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -72,26 +71,6 @@ def inputs_of(plan: Plan, lock: Lock, request: BuildRequest) -> tuple[Path, ...]
     paths += [file for constraints in site_constraints() for file in read_spec(constraints).files]
     paths += [*condarc_files(), Path.home() / ".condarc"] if lock.conda else []
     return tuple(dict.fromkeys(path.absolute() for path in paths))
-
-
-def request_for(lock: Lock, request: BuildRequest) -> BuildRequest:
-    """Return `request` with the options that an entry was built with."""
-    options = lock.options
-    as_of = date.fromisoformat(options.as_of) if options.as_of[:1].isdigit() else None
-    return replace(
-        request,
-        source=Path(lock.source) if lock.source else None,
-        python=options.python,
-        extras=options.extras,
-        groups=options.groups,
-        without=options.without,
-        provided=options.provided,
-        torch=options.torch,
-        entries=tuple(map(Path, options.entries)),
-        as_of="now" if options.as_of == "now" else as_of,
-        code=options.code,
-        allow_unpin=options.allow_unpin,
-    )
 
 
 def accept_spec(lock: Lock, path: Path) -> None:

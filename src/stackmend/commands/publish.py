@@ -2,7 +2,7 @@
 
 from stackmend.attempt.runner import AttemptRunner
 from stackmend.commands.lock_inputs import inputs_of, with_inputs
-from stackmend.export.pins import write_exports
+from stackmend.export.pins import exports_of
 from stackmend.export.plain_commands import plain_commands
 from stackmend.model.attempt import Attempt
 from stackmend.model.edit import MovePin
@@ -10,6 +10,7 @@ from stackmend.model.report import Event, Listener, Report
 from stackmend.model.request import BuildRequest
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.lockfile import concealed, write_entry
+from stackmend.system.files import write_atomically
 
 
 class Publisher:
@@ -38,8 +39,8 @@ class Publisher:
         plan, request = attempt.plan, self._request
         lock = with_inputs(attempt.lock, plan.spec, request)
         # The lock is written last: a run that dies in between leaves the old lock, which still describes a good state.
-        if with_lock:
-            write_exports(concealed(lock), request.lock)
+        for path, text in exports_of(concealed(lock), request.lock).items() if with_lock else ():
+            write_atomically(path, text)
         self._runner.publish(attempt, lock)
         if with_lock:
             write_entry(request.lock, lock)

@@ -16,12 +16,18 @@ _OF_THE_MACHINE = ("CONDARC", "CONDA_CHANNEL", "CONDA_PINNED", "CONDA_OVERRIDE",
 
 def recall(request: object) -> Report | None:
     """Return the report that `remember` was given for this request, if it still holds."""
+    report = last_report(request)
+    return report if report and report.env and is_intact(report.env.resolve()) else None
+
+
+def last_report(request: object) -> Report | None:
+    """Return that report if its inputs are as they were, without a look at the installed files."""
     if not (last := load_cached("report", Path.cwd(), request)):
         return None
     report: Report = last[0]
     generation, digest = last[1:]
     with contextlib.suppress(OSError):
-        if report.env and report.env.resolve() == generation and _digest(report) == digest and is_intact(generation):
+        if report.env and report.env.resolve() == generation and _digest(report) == digest:
             return report
     return None
 

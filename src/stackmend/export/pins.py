@@ -17,26 +17,26 @@ from packaging.version import Version
 from stackmend.model.lock import Archive, Lock, Package
 from stackmend.model.spec import unexpand
 from stackmend.model.version import minor_of
-from stackmend.system.files import EXPORT_HEADER, is_export, write_atomically
+from stackmend.system.files import EXPORT_HEADER, is_export
 
 
 def pinned_path(lock_path: Path) -> Path:
     return lock_path.with_name(f"{lock_path.stem}.pins.txt")
 
 
-def write_exports(lock: Lock, lock_path: Path) -> None:
-    """Write pylock.toml and the pins beside the lock, but never over a file that stackmend did not write."""
+def exports_of(lock: Lock, lock_path: Path) -> dict[Path, str]:
+    """Return pylock.toml and the pins, to go beside the lock but never over a file that stackmend did not write."""
     lock = replace(lock, packages=tuple(_relative(package, lock_path.resolve().parent) for package in lock.packages))
     named = lock_path.with_name(f"pylock.{lock_path.stem.replace('.', '-')}.toml")
     pylocks = [lock_path.with_name("pylock.toml"), named] if lock_path.stem == "stackmend" else [named]
+    files = {}
     for paths, text in (
         (pylocks, render_pylock(lock.packages, lock.python)),
         ([pinned_path(lock_path)], render_pinned(lock)),
     ):
         if ours := [path for path in paths if not path.exists() or is_export(path)]:
-            write_atomically(
-                ours[0], EXPORT_HEADER + re.sub(r"\w+://\S+", lambda url: unexpand(url[0], lock.substituted), text)
-            )
+            files[ours[0]] = EXPORT_HEADER + re.sub(r"\w+://\S+", lambda url: unexpand(url[0], lock.substituted), text)
+    return files
 
 
 def _relative(package: Package, folder: Path) -> Package:

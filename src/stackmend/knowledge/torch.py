@@ -1,5 +1,6 @@
 """torch's releases, their companions, and which of their builds suits a target."""
 
+import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -172,6 +173,12 @@ def compiles_one_file_at_a_time(name: str) -> bool:
 
 def needs_cuda(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in table("torch")["extensions"]["need-cuda"].split())
+
+
+def concerns_gpus(name: str) -> bool:
+    """Tell whether a package may have builds for different GPUs, or bear on which build of torch is wanted."""
+    is_named_so = re.search(r"torch|tensorflow|jax|cuda|cupy|nvidia|rocm|gpu|-cu\d", name)
+    return bool(is_named_so) or needs_cuda(name) or name in capability_floors()
 
 
 def capability_floors() -> dict[str, tuple[str, str]]:

@@ -24,3 +24,7 @@ class Blocked(StackmendError):
     def __init__(self, cause: str, log: str = "") -> None:
         self.log = log
         super().__init__(cause)
+
+
+class CannotExtend(Exception):
+    """Adding packages to the published environment is not enough, or is not known to be."""

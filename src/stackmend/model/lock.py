@@ -1,12 +1,13 @@
 """All that `sync` needs to make an environment again, with no search."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from stackmend.model.edit import Change
-from stackmend.model.request import TorchWish
+from stackmend.model.request import BuildRequest, TorchWish
 from stackmend.model.spec import IndexOptions
 
 
@@ -141,3 +142,23 @@ class Lock:
                 )
                 return "cuda" if has_cuda else "cpu"
         return ""
+
+
+def as_last_built(lock: Lock, request: BuildRequest) -> BuildRequest:
+    """Return `request` with the options that an entry was built with."""
+    options = lock.options
+    as_of = date.fromisoformat(options.as_of) if options.as_of[:1].isdigit() else None
+    return replace(
+        request,
+        source=Path(lock.source) if lock.source else None,
+        python=options.python,
+        extras=options.extras,
+        groups=options.groups,
+        without=options.without,
+        provided=options.provided,
+        torch=options.torch,
+        entries=tuple(map(Path, options.entries)),
+        as_of="now" if options.as_of == "now" else as_of,
+        code=options.code,
+        allow_unpin=options.allow_unpin,
+    )

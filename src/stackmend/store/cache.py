@@ -16,7 +16,7 @@ from stackmend.system.files import cache_dir, digest_of, write_atomically
 IN_USE = "in-use"  # every run shares a lock on this file
 GB = 10**9
 DEFAULT_LIMIT = 4  # GB
-_RESULTS_VERSION = 1
+_RESULTS_VERSION = 2
 
 
 class Part(NamedTuple):

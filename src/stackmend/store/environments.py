@@ -8,16 +8,17 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from stackmend.model.errors import InputError
-from stackmend.model.lock import Lock
+from stackmend.model.lock import Lock, Package
 from stackmend.model.report import Event, Listener, ignore
 from stackmend.store.activation import activation_mark
+from stackmend.store.entries import remember_entry
 from stackmend.store.lockfile import render_lock
-from stackmend.store.manifest import is_intact, write_manifest
+from stackmend.store.manifest import extend_manifest, is_intact, write_manifest
 from stackmend.store.pip import write_pip
 from stackmend.system.files import cache_dir, digest_of, write_atomically
 from stackmend.system.locking import exclusive_lock
@@ -82,12 +83,12 @@ class EnvironmentHome:
 
     def publish(self, generation: Path, lock: Lock) -> None:
         write_pip(generation)
-        files = [file for package in lock.packages for file in package.archives if file.url.startswith("file:")]
         folders = [
             (Path(item.source), item.editable) for item in lock.packages if item.source and "://" not in item.source
         ]
-        write_manifest(generation, [Path(unquote(urlsplit(file.url).path)) for file in files], folders)
+        write_manifest(generation, _local_archives(lock.packages), folders)
         write_atomically(generation / LOCK_NAME, render_lock(lock, generation / LOCK_NAME))
+        remember_entry(generation, lock)
         self.refuse_foreign()
         if self.path.is_dir() and not self.path.is_symlink():
             self.path.rmdir()
@@ -96,6 +97,11 @@ class EnvironmentHome:
         draft.symlink_to(generation.relative_to(self.path.parent))
         draft.replace(self.path)
         self._register()
+
+    def extend(self, generation: Path, lock: Lock, packages: Iterable[Package], files: Iterable[Path]) -> None:
+        """Record that packages, with these files, were added to a generation. Its own lock is left to the caller."""
+        remember_entry(generation, lock)
+        extend_manifest(generation, [*files, *_local_archives(packages)])
 
     def generations(self) -> list[Path]:
         """List the complete generations, oldest first."""
@@ -124,6 +130,11 @@ def known_homes() -> list[EnvironmentHome]:
     """List the environments that were made with this cache and are still there."""
     homes = [EnvironmentHome(Path(os.fsdecode(note.read_bytes()))) for note in cache_dir().glob("environments/[!.]*")]
     return sorted((home for home in homes if os.path.isdir(home.folder)), key=lambda home: home.path)  # noqa: PTH112
+
+
+def _local_archives(packages: Iterable[Package]) -> list[Path]:
+    files = [file for package in packages for file in package.archives if file.url.startswith("file:")]
+    return [Path(unquote(urlsplit(file.url).path)) for file in files]
 
 
 def _in_use(generation: Path) -> bool:

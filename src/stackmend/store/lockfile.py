@@ -69,11 +69,15 @@ def gpus_of(target: Target) -> str:
 
 
 def write_entry(path: Path, lock: Lock) -> None:
-    """Put an entry in the lock in place of those that it supersedes, and leave the others as they are."""
+    write_atomically(path, with_entry(path, lock))
+
+
+def with_entry(path: Path, lock: Lock) -> str:
+    """Return a lock's text with an entry in place of those that it supersedes, and the others as they are."""
     stored = _stored_entries(path) if path.exists() and path.stat().st_size else []
     entries = [data for data in stored if not _supersedes(lock, _entry(data, path))]
     entries.append(_stored(lock, path))
-    write_atomically(path, _rendered(sorted(entries, key=lambda data: (data["platform"], data.get("torch", "")))))
+    return _rendered(sorted(entries, key=lambda data: (data["platform"], data.get("torch", ""))))
 
 
 def render_lock(lock: Lock, path: Path) -> str:

@@ -17,7 +17,9 @@ from typing import TypeVar
 OUTPUT_LIMIT = 32 * 2**20  # a cause is near the end, so that is the part kept
 
 T = TypeVar("T")
+U = TypeVar("U")
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_waiting_jobs: ContextVar[list[Callable[[], object]] | None] = ContextVar("waiting_jobs", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,8 @@ def run(
         try:
             guard(child.pid)
             supervisor.start()
+            if jobs := _waiting_jobs.get():
+                jobs.pop()()
             child.wait()
         finally:
             ended.set()
@@ -109,6 +113,35 @@ def side_by_side(jobs: Sequence[Callable[[], T]], most: int | None = None) -> li
     with in_background(jobs, most) as futures:
         wait(futures)
     return futures
+
+
+def meanwhile(waiting: Callable[[], T], computing: Callable[[], U]) -> tuple[T, U]:
+    """Call both, the second as soon as the first has started a process. As threads, they would hold each other up."""
+    computed: list[U] = []
+    token = _waiting_jobs.set([lambda: computed.append(computing())])
+    try:
+        result = waiting()
+    finally:
+        _waiting_jobs.reset(token)
+    return result, computed[0] if computed else computing()
+
+
+@contextlib.contextmanager
+def asked_in_a_fork(question: Callable[[], bool]) -> Iterator[Callable[[], bool]]:
+    """Yield a function that waits for the answer. In a thread, each system call would queue for the interpreter."""
+    read_end, write_end = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.write(write_end, b"yes" if question() else b"")
+        finally:
+            os._exit(0)
+    os.close(write_end)
+    try:
+        with os.fdopen(read_end, "rb") as answer:
+            yield lambda: bool(answer.read(1))
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
 
 
 def stop_if_abandoned() -> None:

@@ -29,10 +29,13 @@ _Key = tuple[str, str, tuple[str, ...]]
 _Outcome = dict[str, Any]
 
 
-def check_code(environment: Environment, code: Code, *, timeout: float = 600) -> tuple[Unmet, ...]:
+def check_code(
+    environment: Environment, code: Code, *, timeout: float = 600, sought: set[str] | None = None
+) -> tuple[Unmet, ...]:
     """Import the packages that the code imports and look its names up, running none of the code itself.
 
-    Each missing thing is given once for each file that uses it, the needed ones first.
+    Each missing thing is given once for each file that uses it, the needed ones first. `sought` gains the top-level
+    modules that were looked for, found or not.
     """
     if environment.sandbox:  # the own package's extensions are built in place
         environment = replace(environment, sandbox=environment.sandbox.allowing(readable=[code.root]))
@@ -41,6 +44,8 @@ def check_code(environment: Environment, code: Code, *, timeout: float = 600) ->
     for use in uses:
         first.setdefault((use.module, use.name, use.keywords), use)
     outcomes = dict(_outcomes(environment, code.root, first, time.monotonic() + timeout))
+    if sought is not None:
+        sought.update(module for outcome in outcomes.values() for module in outcome.get("sought", ()))
     found: dict[tuple[str, str, str | None], Unmet] = {}
     for use in uses:
         if unmet := _judge(environment, use, outcomes.get((use.module, use.name, use.keywords))):
@@ -83,7 +88,7 @@ def _run(environment: Environment, root: Path, uses: list[Use], timeout: float) 
 
 
 def _judge(environment: Environment, use: Use, outcome: _Outcome | None) -> Unmet | None:
-    if not outcome:
+    if not outcome or "kind" not in outcome:
         return None
     kind, name, keyword, log = outcome["kind"], outcome["name"], outcome.get("keyword"), outcome["log"]
     owner, _, last = name.rpartition(".")

@@ -50,8 +50,9 @@ def edited_packages(fresh: Iterable[Distribution], installed: Iterable[Distribut
 
     uv links one copy of a file into its cache and every environment, so an edit in one reaches all.
     """
-    shared = shared_files(installed)
-    return [distribution.name for distribution in fresh if _is_edited(distribution, shared)]
+    suspects = [distribution for distribution in fresh if _is_edited(distribution, {})]
+    shared = shared_files(installed) if suspects else {}  # this reads every RECORD
+    return [distribution.name for distribution in suspects if _is_edited(distribution, shared)]
 
 
 def _is_edited(distribution: Distribution, shared: Mapping[str, object]) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stackmend.diagnose.tracebacks import parse_traceback
 from stackmend.model.finding import Evidence, Finding
+from stackmend.model.probe import ProbeResult
 from stackmend.system.process import ProcessResult
 from stackmend.system.sandbox import unchecked
 from stackmend.verify.environment import PAYLOADS, Environment
@@ -73,6 +74,10 @@ def check_imports(
             yield _judge(environment, wanted, f"{ran.output}\n{describe_ending(wanted.module, ran)}\n", frozenset())
             if ran.timed_out:
                 return
+
+
+def imports_passed(count: int, warnings: Iterable[Finding] = ()) -> ProbeResult:
+    return ProbeResult("imports", "passed", "1 import" if count == 1 else f"{count} imports", tuple(warnings))
 
 
 def _run(

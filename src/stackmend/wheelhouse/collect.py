@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.tags import parse_tag
 
-from stackmend.attempt.conda import conda_failures
+from stackmend.attempt.conda_errors import conda_failures
 from stackmend.attempt.context import Workspace, open_workspace
 from stackmend.attempt.failures import blocked, disk_trouble, failed
 from stackmend.attempt.from_lock import replay, stage_base, with_conda_python

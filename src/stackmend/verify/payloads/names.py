@@ -21,8 +21,11 @@ class Failed:
 
     def __init__(self) -> None:
         self.errors = {}  # type: dict[str, BaseException]
+        self.sought = []  # type: list[str]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if "." not in name:
+            self.sought.append(name)
         if name in self.errors:
             raise self.errors[name]
 
@@ -143,7 +146,9 @@ def main() -> None:
     results.flush()
     for job in jobs:
         faulthandler.dump_traceback_later(seconds, exit=True)
-        results.write(json.dumps(outcome_of(job, failed)) + "\n")
+        outcome = outcome_of(job, failed)
+        results.write(json.dumps(dict(outcome, sought=failed.sought)) + "\n")
+        del failed.sought[:]
         results.flush()
     sys.stderr.flush()
     os._exit(0)  # threads that an import started must not keep us waiting
