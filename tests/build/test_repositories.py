@@ -67,6 +67,27 @@ def test_a_name_that_went_bounds_its_package_before_anything_is_installed(index,
     assert [attempt["stage"] for attempt in report["attempts"]] == ["gaps", "done"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "call", "source", "summaries", "warns"),
+    [
+        ("openai\n", "OpenAI()", ".", ["add httpx<0.28"], False),
+        ("openai\n", "APIError", ".", [], False),
+        ("openai\nhttpx==0.28.0\n", "OpenAI()", ".", [], True),
+        ("openai\nmodern\n", "OpenAI()", ".", [], True),
+        ("openai\n", "APIError", "requirements.txt", [], True),
+    ],
+    ids=["called", "not-called", "pinned", "in-conflict", "spec-alone"],
+)
+def test_a_call_that_is_known_to_fail_caps_the_dependency(index, forge, build, spec, call, source, summaries, warns):
+    index.wheel("openai", "1.30.0", "OpenAI = APIError = dict", requires=["httpx"])
+    index.wheel("modern", "1.0", requires=["httpx>=0.28"])
+    for version in ("0.27.2", "0.28.0"):
+        index.wheel("httpx", version)
+    report = build({"requirements.txt": spec, "ask.py": f"import openai\nopenai.{call}\n"}, source)
+    assert (report["verdict"] in ("verified", "repaired"), report["summaries"]) == (True, summaries)
+    assert any(finding["rule"] == "fails-on-first-use" for finding in report["findings"]) == warns
+
+
 @pytest.fixture
 def leftover(index):
     """`app/old.py`, which nothing imports, uses a name that Werkzeug 3 dropped."""

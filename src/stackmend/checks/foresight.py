@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from stackmend.checks.imports import gaps
 from stackmend.knowledge import history, torch
+from stackmend.knowledge.clashes import clashes_in
 from stackmend.knowledge.releases import Releases, as_version
 from stackmend.model.attempt import Failure
 from stackmend.model.edit import AddPackage, Bound, Edit
@@ -23,7 +24,12 @@ def foreseen(plan: Plan, versions: Mapping[str, str], index: Releases) -> list[F
     if not (plan.policy.repair and plan.policy.package_rules):
         return []
     missing = list(_missing_packages(plan, versions, index)) if plan.project else []
-    return missing or list(_missing_names(plan, versions, index)) or list(_unpaired_companions(plan, versions, index))
+    return (
+        missing
+        or list(_missing_names(plan, versions, index))
+        or list(_unpaired_companions(plan, versions, index))
+        or list(_clashing_calls(plan, versions, index))
+    )
 
 
 def _missing_packages(plan: Plan, versions: Mapping[str, str], index: Releases) -> Iterator[Failure]:
@@ -114,6 +120,20 @@ def _unpaired_companions(plan: Plan, versions: Mapping[str, str], index: Release
         if index.matching(name, SpecifierSet(cap) & plan.wanted.get(name, "")):
             summary = f"{name} {versions[name]} does not work with torch {versions['torch']}"
             yield _failure("torch-companion-unpinned", Bound(name, cap), summary)
+
+
+def _clashing_calls(plan: Plan, versions: Mapping[str, str], index: Releases) -> Iterator[Failure]:
+    """Cap a dependency with which one of the code's calls fails. Where the user names what must run, that decides."""
+    code = plan.project and plan.project.code
+    if not code or code.strict:
+        return
+    for clash in clashes_in(versions):
+        use = next((use for use in code.uses if use.needed and clash.breaks(use.name)), None)
+        name, capped = clash.dependency, SpecifierSet(clash.cap) & plan.wanted.get(clash.dependency, "")
+        is_free = name not in plan.policy.provided
+        if use and use.name not in plan.waived and is_free and index.ready(name, plan.python, capped):
+            summary = f"{use.place} uses {use.name}, and {clash.summary}"
+            yield _failure("fails-on-first-use", Bound(name, clash.cap), summary, use.name, use)
 
 
 def _failure(rule: str, edit: Bound, summary: str, name: str = "", use: Use | None = None) -> Failure:

@@ -22,6 +22,7 @@ from stackmend.commands.lock_inputs import with_inputs
 from stackmend.commands.patch import with_patch
 from stackmend.commands.unchanged import last_report, remember
 from stackmend.export.pins import exports_of
+from stackmend.knowledge.clashes import clashes_in
 from stackmend.knowledge.torch import concerns_gpus
 from stackmend.model.attempt import Attempt
 from stackmend.model.edit import project_in
@@ -72,9 +73,10 @@ class Addition:
         if any(map(concerns_gpus, new)) or not self._is_as_resolved(new):
             raise CannotExtend
         added = [locked_package(package, work.backends, self._plan) for package in found]
-        if not all(package.wheels for package in added):
-            raise CannotExtend
         lock = self._lock_with(added)
+        clashes = clashes_in({package.name: package.version for package in lock.packages})
+        if any(new & {clash.package, clash.dependency} for clash in clashes) or not all(item.wheels for item in added):
+            raise CannotExtend
         try:
             wanted = [*staged.installed.values(), *added]
             install, render = partial(staged.install, work, wanted, {}), partial(self._locks_with, lock)

@@ -8,6 +8,7 @@ from functools import partial
 from stackmend.attempt.torch_build import is_for_gpus
 from stackmend.checks import run_checks
 from stackmend.checks.conda_survey import as_lines
+from stackmend.knowledge.clashes import clashes_in
 from stackmend.knowledge.conda_names import MPIS, pypi_name
 from stackmend.model.attempt import Attempt, Failure
 from stackmend.model.edit import FromPypi, LeaveOut, Override, Placeholder, RewriteLine
@@ -59,6 +60,7 @@ def warnings_after(best: Attempt, foreseen: list[Finding]) -> Iterator[Finding]:
             summary=f"Your test needs {name} to be set, and passed with a placeholder. The service will refuse that.",
             advice=(f"For real calls, export your own {name}; or put it in .env, and activate again.",),
         )
+    yield from _clashes(best) if plan.policy.package_rules else ()
     yield from _replaced_gpu_builds(best)
     yield from _second_mpi(best, target)
     installed = replace(plan.spec, requirements=(*_as_pins(best), *_conda_pins(best)), constraints=(), preinstalled=())
@@ -95,6 +97,22 @@ def conda_lines_changed(best: Attempt) -> Iterator[Finding]:
         if names:
             summary = f"The channels cannot meet these lines either, which would be {way}: {', '.join(sorted(names))}."
             yield Finding(rule="conda-lines-mended", kind="resolve", severity="note", summary=summary)
+
+
+def _clashes(best: Attempt) -> Iterator[Finding]:
+    """Warn of the calls that will fail: those that the code makes; where it was not read, the spec's."""
+    code = best.plan.project and best.plan.project.code
+    for clash in clashes_in(best.versions):
+        is_requested = best.lock and clash.package in best.lock.requested
+        if any(clash.breaks(use.name) for use in code.uses) if code else is_requested:
+            yield Finding(
+                rule="fails-on-first-use",
+                kind="import",
+                severity="warning",
+                package=clash.package,
+                summary=f"{clash.package} imports, but {clash.summary}.",
+                advice=(f"Run `stackmend add '{clash.dependency}{clash.cap}'`.",),
+            )
 
 
 def _replaced_gpu_builds(best: Attempt) -> Iterator[Finding]:
