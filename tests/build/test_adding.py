@@ -140,6 +140,13 @@ def test_a_damaged_file_is_found_after_an_addition(index, build, add, activated,
     assert activated("import lib, extra, more; print(lib.version, extra.version)") == "1.0 1.0"
 
 
+def test_a_failure_offers_no_option_that_add_lacks(index, build, add):
+    index.wheel("lib", "1.0")
+    build("lib\n")
+    report = add("nowhere")
+    assert (report["verdict"], report["next"]) == ("unsatisfiable", [])
+
+
 def test_an_interrupt_during_the_import_changes_nothing(index, build, stackmend, drop_box, tmp_path):
     index.wheel("lib", "1.0")
     index.wheel("extra", "1.0", f"import time\nopen({str(drop_box / 'begun')!r}, 'w').close()\ntime.sleep(60)")

@@ -86,7 +86,9 @@ def _request(env: Path, lock: Path, test: str | None) -> BuildRequest:
 def _build_with(edits: Sequence[Edit], spec: Spec, request: BuildRequest, listener: Listener) -> Report:
     with edited(spec, edits, request.lock) as written:
         report = build(request.source or Path(), request, listener)
-    return replace(report, written=(*written, *report.written)) if report.works else report
+    if not report.works:
+        return replace(report, retry_flags=())  # they are options of `build`
+    return replace(report, written=(*written, *report.written))
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
