@@ -88,6 +88,14 @@ def test_a_call_that_is_known_to_fail_caps_the_dependency(index, forge, build, s
     assert any(finding["rule"] == "fails-on-first-use" for finding in report["findings"]) == warns
 
 
+def test_a_name_that_exists_only_beside_another_package_brings_it(index, build):
+    misc = "import importlib.util\nif importlib.util.find_spec('PIL'):\n    imsave = print"
+    index.wheel("scipy", "1.0.0", files={"scipy/misc.py": misc})
+    index.wheel("pillow", "5.0", None, files={"PIL/__init__.py": ""})
+    report = build({"requirements.txt": "scipy\n", "draw.py": "from scipy.misc import imsave\n"})
+    assert (report["summaries"], unmet(report)) == (["add pillow"], [])
+
+
 @pytest.fixture
 def leftover(index):
     """`app/old.py`, which nothing imports, uses a name that Werkzeug 3 dropped."""
