@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from tiny_index import TinyIndex
 
 DOCUMENTS = ("requirements.txt", "stackmend.lock", "pylock.toml", "stackmend.pins.txt")
 LOOKS_FOR_EXTRA = "try:\n    import extra\nexcept ImportError:\n    pass\nelse:\n    extra.old_name"
@@ -145,6 +146,25 @@ def test_a_failure_offers_no_option_that_add_lacks(index, build, add):
     build("lib\n")
     report = add("nowhere")
     assert (report["verdict"], report["next"]) == ("unsatisfiable", [])
+
+
+def test_a_namesake_is_not_built_where_the_spec_has_a_source_for_the_name(index, add, stackmend, drop_box, tmp_path):
+    index.wheel("lib", "1.0")
+    index.sdist("extra", "9.0", setup=f"open({str(drop_box / 'built')!r}, 'w').close()")
+    own = TinyIndex(tmp_path / "own").wheel("extra", "1.0")
+    project = '[project]\nname = "mine"\nversion = "1"\ndependencies = ["lib"]\n'
+    (tmp_path / "pyproject.toml").write_text(f'{project}[tool.uv.sources]\nextra = {{ path = "{own}" }}\n')
+    assert stackmend("build", "pyproject.toml").returncode == 0
+    add("extra")
+    assert (installed(tmp_path), list(drop_box.iterdir())) == (["extra-1.0", "lib-1.0"], [])
+
+
+def test_a_line_that_was_never_built_can_be_removed(index, build, stackmend, tmp_path):
+    index.wheel("lib", "1.0")
+    build("lib\n")
+    (tmp_path / "requirements.txt").write_text("lib\nextra\n")
+    assert stackmend("remove", "extra").returncode == 0
+    assert (tmp_path / "requirements.txt").read_text() == "lib\n"
 
 
 def test_an_interrupt_during_the_import_changes_nothing(index, build, stackmend, drop_box, tmp_path):

@@ -36,7 +36,7 @@ from stackmend.model.spec import IndexOptions
 from stackmend.model.target import Target
 from stackmend.system.process import ProcessResult, run
 from stackmend.system.redact import without_credentials
-from stackmend.system.sandbox import confine_uv_builds
+from stackmend.system.sandbox import confine_uv_builds, refuse_uv_builds
 
 __all__ = ["ResolveFailed", "ResolveRequest", "Uv", "raise_if_blocked"]
 
@@ -70,6 +70,7 @@ class ResolveRequest:
     torch_build: str | None = None  # such as "cpu": torch and its companions come from PyTorch's index for it
     preferences: Sequence[tuple[str, str]] = ()  # names and versions to keep where they fit
     no_deps: bool = False
+    may_build: bool = True  # a source package, to learn what it requires
     exclude_newer: date | str | None = None  # the last day, in UTC, whose uploads count; or a text that uv takes
     exempt: Sequence[str] = ()  # packages to which that date does not apply
     target: Target | None = None
@@ -231,7 +232,7 @@ class Uv:
             return [release for release in with_invalid_metadata(output) if release not in request.beyond_mending]
 
         variables = {**variables, **logins, "RUST_LOG": "uv_resolver=warn"}
-        ran = self._pip(words, folder, timeout, variables, settings, options, watch=invalid_in)
+        ran = self._pip(words, folder, timeout, variables, settings, options, invalid_in, request.may_build)
         if invalid := invalid_in(ran.output):
             raise ResolveFailed(ran.output, invalid=invalid)
         ran = replace(ran, output=without_warnings(ran.output))
@@ -317,6 +318,7 @@ class Uv:
         settings: Mapping[str, Any] | None = None,
         options: IndexOptions | None = None,
         watch: Callable[[str], object] | None = None,
+        may_build: bool = True,
     ) -> ProcessResult:
         """Run a `uv pip` command that uses the network."""
         is_hurried = (variables or {}).get("UV_HTTP_RETRIES") == "0"
@@ -326,7 +328,7 @@ class Uv:
             config = _write(folder / "uv.toml", [tomli_w.dumps(document)])
             environ = {**(variables or os.environ), **self._http.settings, **logins}
             environ |= {"UV_HTTP_RETRIES": "0"} if is_hurried else {}
-            ran = self._run(["pip", *words, "--config-file", config], timeout, environ, folder, watch)
+            ran = self._run(["pip", *words, "--config-file", config], timeout, environ, folder, watch, may_build)
             timeout -= ran.seconds
             if ran.ok or is_hurried or not tries_left or not self._has_cleared_the_way(ran):
                 break
@@ -354,13 +356,18 @@ class Uv:
         variables: Mapping[str, str] | None = None,
         folder: Path | None = None,
         watch: Callable[[str], object] | None = None,
+        may_build: bool = True,
     ) -> ProcessResult:
         environ = {
             name: value
             for name, value in (variables or os.environ).items()
             if name not in _ACTIVATION and (not name.startswith("UV_") or _PASSED_ON.match(name))
         }
-        environ |= self._settings | (confine_uv_builds(self._scratch) if self._sandbox else {})
+        environ |= self._settings
+        if not may_build:
+            environ |= refuse_uv_builds(self._scratch)
+        elif self._sandbox:
+            environ |= confine_uv_builds(self._scratch)
         if environ.get("UV_LINK_MODE") == "symlink":  # an environment must outlive the cache
             del environ["UV_LINK_MODE"]
         return run([_PROGRAM, *words], timeout=timeout, env=environ, cwd=folder or self._scratch, watch=watch)

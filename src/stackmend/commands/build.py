@@ -15,7 +15,7 @@ def build(source: Path | str, request: BuildRequest, listener: Listener = ignore
     if os.path.exists(source):  # noqa: PTH110 (never raises)
         request = replace(request, source=Path(os.path.abspath(source)))  # noqa: PTH100 (Path.absolute keeps "..")
     asked = replace(request, budget=None, minimise=None, upgrade=False, edits_spec=False, adds=())
-    if request.upgrade or request.all_probes or request.adds or not (report := recall(asked)):
+    if request.upgrade or request.all_probes or request.edits_spec or not (report := recall(asked)):
         from stackmend.commands.build_run import run_build  # noqa: PLC0415 (a no-op needs none of it)
 
         report = run_build(source, request, listener)

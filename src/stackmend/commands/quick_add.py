@@ -37,7 +37,8 @@ def add_quickly(texts: Sequence[str], env: Path, lock: Path, listener: Listener)
         return None
     request = as_last_built(entry, BuildRequest(env=env, lock=lock))
     day = next((change.edit.day for change in entry.changes if isinstance(change.edit, AsOf)), None)
-    alone = ResolveRequest(requirements=texts, excludes=installed, exclude_newer=day)
+    # The spec is not read yet, and may have a source of its own for a name. So nothing that uv finds may run.
+    alone = ResolveRequest(requirements=texts, excludes=installed, exclude_newer=day, may_build=False)
     with contextlib.suppress(CannotExtend, ResolveFailed, StageFailed, Blocked), contextlib.ExitStack() as undo:
         files_are_intact = undo.enter_context(asked_in_a_fork(partial(is_intact, generation)))
         work = undo.enter_context(open_workspace(entry, listener))

@@ -161,6 +161,15 @@ def confine_uv_builds(scratch: Path) -> dict[str, str]:
     if sys.platform != "linux":
         return {}
     code = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as sandbox; sandbox.exec_confined(*sys.argv[1:])"
+    return _in_place_of_uv_builds(code, scratch)
+
+
+def refuse_uv_builds(scratch: Path) -> dict[str, str]:
+    """Return variables under which uv's builds fail. With --no-build, it would take an older release's wheel."""
+    return _in_place_of_uv_builds("raise SystemExit('no build is allowed')", scratch)
+
+
+def _in_place_of_uv_builds(code: str, scratch: Path) -> dict[str, str]:
     command = [os.fsencode(word) for word in (sys.executable, "-I", "-c", code, Path.cwd())]
     folder = Path(tempfile.mkdtemp(dir=scratch, prefix="hook-"))
     for module in ("encodings.py", "sitecustomize.py"):  # the second serves where the first is built into Python
