@@ -82,7 +82,8 @@ class Addition:
             install, render = partial(staged.install, work, wanted, {}), partial(self._locks_with, lock)
             _, described = meanwhile(install, lambda: meanwhile(staged.environment, render))
             environment, locks = described
-            check = partial(self._check, environment, new)
+            files = _files_of(new, environment)
+            check = partial(self._check, environment, new, files)
             probes, exports = meanwhile(check, partial(exports_of, lock, self._request.lock))
         except BaseException:
             staged.restore(work)
@@ -91,7 +92,7 @@ class Addition:
             write_atomically(path, text)
         # The manifest is last: until then the environment counts as changed, and the next build would replace it.
         self._published._replace(contents=staged.contents).save(work.backends)
-        self._home.extend(staged.prefix, lock, added, _files_of(new, environment))
+        self._home.extend(staged.prefix, lock, added, files)
         log, seconds = work.log.save("attempt-1.log"), time.time() - self._since
         report = replace(
             with_patch(self._last, spec, write=False),
@@ -122,14 +123,14 @@ class Addition:
         path, own = self._request.lock, self._staged.prefix / LOCK_NAME
         return {own: render_lock(lock, own), path: with_entry(path, lock)}
 
-    def _check(self, environment: Environment, new: Collection[str]) -> tuple[ProbeResult, ...]:
+    def _check(self, environment: Environment, new: Collection[str], files: Sequence[Path]) -> tuple[ProbeResult, ...]:
         """Check the new packages, and that no earlier check could now end otherwise."""
         sought = self._published.imports.sought
         if (
             check_dependencies(environment, new)
             or any(item.extras for name in new for item in needs(environment, name))  # uv may not have followed them
             or not all(goes_unnoticed(environment.distributions[name], sought) for name in new)
-            or records_any(environment.prefix, _files_of(new, environment))
+            or records_any(environment.prefix, files)
         ):
             raise CannotExtend
         self._work.log.step(f"importing {', '.join(self._names)}")

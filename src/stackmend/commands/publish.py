@@ -39,8 +39,9 @@ class Publisher:
         plan, request = attempt.plan, self._request
         lock = with_inputs(attempt.lock, plan.spec, request)
         # The lock is written last: a run that dies in between leaves the old lock, which still describes a good state.
-        for path, text in exports_of(concealed(lock), request.lock).items() if with_lock else ():
-            write_atomically(path, text)
+        if with_lock:
+            for path, text in exports_of(concealed(lock), request.lock).items():
+                write_atomically(path, text)
         self._runner.publish(attempt, lock)
         if with_lock:
             write_entry(request.lock, lock)

@@ -21,6 +21,7 @@ class Failed:
 
     def __init__(self) -> None:
         self.errors = {}  # type: dict[str, BaseException]
+        # The top-level names that were looked for, found or not.
         self.sought = []  # type: list[str]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
