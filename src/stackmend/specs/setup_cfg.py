@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stackmend.model.spec import Ecosystem, Requirement, Spec
 from stackmend.specs.editor import Editor, python_specifier
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source, Span
+from stackmend.specs.source import Source, Span
 
 
 class Option(NamedTuple):
@@ -17,13 +17,6 @@ class Option(NamedTuple):
 
 
 Sections = dict[str, dict[str, Option]]
-
-
-def recognise(source: Source) -> Fit:
-    heading = r"(?im)^[ \t]*\[(?:metadata|options(?:\.\w+)?|flake8|bdist_wheel|tool:pytest|aliases|isort)\]"
-    if "[" in source.text and re.search(heading, source.plain):
-        return Fit.LIKELY
-    return Fit.LIKELY if source.path.name == "setup.cfg" else Fit.NO  # it may only configure some other tool
 
 
 def read_setup_cfg(source: Source) -> Spec:

@@ -16,18 +16,10 @@ from stackmend.specs.pip.requirement import all_of, fault_in, named, split
 from stackmend.specs.project import Project
 from stackmend.specs.setup_cfg import read_setup_cfg
 from stackmend.specs.setup_values import Computed, Literal, SetupValues
-from stackmend.specs.source import Fit, Source, Span, Splice, load
+from stackmend.specs.source import Source, Span, Splice, load
 
-_IMPORTS_SETUP = r"(?m)^[ \t]{0,4}(?:from|import) +(?:setuptools|distutils|skbuild|numpy\.distutils)\b"
 _LIST_FILE = r"(?i)(?!.*(?:version|readme|licen[sc]e|cmake|descr|change|history|manifest))[^\n]{1,200}\.(?:txt|in|pip)"
 _BUILD_TOOLS = ("setuptools", "distutils", "pkg_resources", "wheel", "pip")
-
-
-def recognise(source: Source) -> Fit:
-    if source.path.name == "setup.py":
-        return Fit.CERTAIN
-    is_one = "setup(" in source.text and re.search(_IMPORTS_SETUP, source.plain) and "Traceback (" not in source.text
-    return Fit.LIKELY if is_one else Fit.NO
 
 
 def read_setup_py(source: Source) -> Spec:

@@ -10,21 +10,11 @@ from stackmend.specs.builder import SpecBuilder, Unreadable
 from stackmend.specs.conda import yaml_tree
 from stackmend.specs.conda.yaml_tree import Node
 from stackmend.specs.pip.file import PipLines
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 
 _KEYS = ("name", "prefix", "channels", "dependencies", "variables", "platforms", "category", "pip")
 _OTHER_PLATFORMS = r"win\d*|osx\w*|arm\w*|aarch64|ppc64le|s390x"
 _ONLY_ON = (("osx-64", r"libcxx|appnope"), ("win-64", r"vc|vs2015_runtime|ucrt"), ("linux-64", r"libgcc(-ng)?"))
-
-
-def recognise(source: Source) -> Fit:
-    text = source.plain
-    if "dependencies" not in text.lower():
-        return Fit.NO
-    if not re.search(r"""(?im)^[ \t{]*["']?dependencies["']?[ \t]*:[ \t]*(?:$|[#\[&*])""", text):
-        return Fit.NO
-    first = re.search(r"(?m)^[ \t]*(?!#|---|%)(\S.*)", text)
-    return Fit.LIKELY if first and re.match(r"""\{|["']?[\w-]+["']?\s*:""", first[1]) else Fit.NO
 
 
 def read_environment(source: Source) -> Spec:

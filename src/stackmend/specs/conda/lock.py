@@ -1,6 +1,5 @@
 """Reading conda-lock.yml."""
 
-import re
 from dataclasses import replace
 
 from stackmend.model.errors import InputError
@@ -11,15 +10,10 @@ from stackmend.specs.conda import yaml_tree
 from stackmend.specs.conda.yaml_tree import Node
 from stackmend.specs.pip.requirement import named, usable_hashes
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 from stackmend.system.host import host_platform
 
 _PLATFORMS = {"x86_64": "linux-64"}  # conda names the other machines as Linux does
-
-
-def recognise(source: Source) -> Fit:
-    is_lock = "content_hash:" in source.text and re.search(r"(?m)^[ -]+manager: (conda|pip)\b", source.plain)
-    return Fit.CERTAIN if is_lock else Fit.NO
 
 
 def read_conda_lock(source: Source) -> Spec:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stackmend.model.spec import Origin, Requirement, Spec
-from stackmend.specs import matchspec
+from stackmend.specs import matchspec, recognise
 from stackmend.specs.arguments import arguments, conda_arguments
 from stackmend.specs.builder import SpecBuilder, Unreadable
 from stackmend.specs.conda import environment, export
@@ -157,7 +157,7 @@ class Installs:
 
 
 def _read_conda_file(source: Source) -> Spec:
-    if environment.recognise(source):
+    if recognise.conda_environment(source):
         return environment.read_environment(source)
     return export.read_export(source, conda_only=True)
 

@@ -13,7 +13,7 @@ from stackmend.specs.docker.stage import Step
 from stackmend.specs.docker.trace import trace
 from stackmend.specs.pip.requirement import named, split
 from stackmend.specs.shell import UNKNOWN
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 
 _OF_THE_IMAGE = re.compile(
     r"""(DEBIAN|DEBCONF|APT|LC|NVIDIA|PIP|UV|POETRY|PIPENV|PDM|CONDA|MAMBA|PYENV|LD|BASH|NB|GIT|PROMPT)_\w+
@@ -23,14 +23,6 @@ _OF_THE_IMAGE = re.compile(
     |\w*(KEY|SECRET|TOKEN(?!IZER)|PASSW|CREDENTIAL|AUTH)\w*""",
     re.VERBOSE | re.IGNORECASE,
 )
-
-
-def recognise(source: Source) -> Fit:
-    first = re.search(r"(?m)^[ \t]*[^#\s].*", source.plain)
-    if first and re.match(r"(?i)\s*(?:ARG\s+\w|FROM\s+\S+(?!.*\simport\s))", first[0][:1000]):
-        return Fit.CERTAIN if re.search(r"(?im)^[ \t]*FROM[ \t]", source.plain) else Fit.NO
-    is_pasted = "\nFROM " in source.plain and re.search(r"\n(?:RUN|COPY|WORKDIR) ", source.plain)  # below a title
-    return Fit.LIKELY if is_pasted else Fit.NO
 
 
 def read_dockerfile(source: Source) -> Spec:

@@ -11,16 +11,7 @@ from stackmend.specs.easybuild.config import Easyconfig, Module
 from stackmend.specs.easybuild.dependencies import add_dependencies
 from stackmend.specs.easybuild.packages import has_own_source, own_packages, requirement_for
 from stackmend.specs.easybuild.siblings import Siblings
-from stackmend.specs.source import Fit, Source
-
-
-def recognise(source: Source) -> Fit:
-    keys = ("name", "version", "(?:toolchain|easyblock)")
-    is_one = "toolchain" in source.text or "easyblock" in source.text
-    if not is_one or not all(re.search(rf"(?m)^{key} *=", source.plain) for key in keys):
-        return Fit.NO
-    first = re.search(r"(?m)^[ \t]*([^#\s])", source.plain)
-    return Fit.NO if first and first[1] == "[" else Fit.CERTAIN  # TOML and INI have such keys too
+from stackmend.specs.source import Source
 
 
 def read_easyconfig(source: Source) -> Spec:

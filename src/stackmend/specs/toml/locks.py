@@ -15,7 +15,7 @@ from stackmend.specs.builder import Unreadable
 from stackmend.specs.pip.requirement import ALWAYS, NEVER, Parts, split, usable_hashes
 from stackmend.specs.poetry import python_specifier_of
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source, load
+from stackmend.specs.source import Source, load
 from stackmend.specs.toml.document import Document, Key
 from stackmend.specs.toml.entries import declared, location, with_subdirectory
 from stackmend.specs.toml.graph import Edge, Locked, add_reachable
@@ -23,22 +23,6 @@ from stackmend.specs.toml.pyproject import read_pyproject
 
 _HEADING = r"(?m)^[ \t]*\[\[package\]\]\s*"
 _EXTRA_TEST = r"""\bextra ([=!])= ["']([^"']*)["']"""
-
-
-def recognise_uv(source: Source) -> Fit:
-    return _fit(source, r"source = \{ (?:registry|editable|virtual) = ")
-
-
-def recognise_poetry(source: Source) -> Fit:
-    return _fit(source, r"python-versions = ")
-
-
-def recognise_pdm(source: Source) -> Fit:
-    return _fit(source, r"content_hash = ")
-
-
-def _fit(source: Source, own_line: str) -> Fit:
-    return Fit.CERTAIN if "[[package]]" in source.text and re.search(rf"(?m)^{own_line}", source.plain) else Fit.NO
 
 
 class _Lock:

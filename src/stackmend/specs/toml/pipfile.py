@@ -1,24 +1,13 @@
 """Reading Pipfile and Pipfile.lock."""
 
-import re
-
 from stackmend.model.spec import Spec
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 from stackmend.specs.toml.document import Document, JsonDocument, Key
 from stackmend.specs.toml.entries import add_entry
 from stackmend.specs.toml.indexes import read_pipenv_sources
 
 _SETTINGS = ("source", "requires", "scripts", "pipenv", "_meta")  # every other table is a category of packages
-
-
-def recognise(source: Source) -> Fit:
-    found = "packages" in source.text and re.search(r"(?m)^[ \t]*\[ *(?:dev-)?packages *\]", source.plain)
-    return Fit.LIKELY if found else Fit.NO
-
-
-def recognise_lock(source: Source) -> Fit:
-    return Fit.CERTAIN if '"pipfile-spec"' in source.text and re.match(r"\s*\{", source.plain) else Fit.NO
 
 
 def read_pipfile(source: Source) -> Spec:

@@ -8,16 +8,11 @@ from stackmend.model.spec import Requirement, Spec
 from stackmend.specs.builder import Unreadable
 from stackmend.specs.pip.requirement import ALWAYS, Parts, usable_hashes
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 from stackmend.specs.toml.document import Document, Key
 from stackmend.specs.toml.entries import declared, with_subdirectory
 
 _MEMBERSHIP = r"""["']([\w.-]+)["'] in (extras|dependency_groups)"""
-
-
-def recognise(source: Source) -> Fit:
-    found = "lock-version" in source.text and re.search(r"(?m)^[ \t]*lock-version *=", source.plain)
-    return Fit.CERTAIN if found and "[[package]]" not in source.text else Fit.NO  # poetry.lock has the key too
 
 
 def read_pylock(source: Source) -> Spec:

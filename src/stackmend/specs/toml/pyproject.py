@@ -11,7 +11,7 @@ from stackmend.specs.builder import Unreadable
 from stackmend.specs.pip.requirement import all_of, fault_in, split
 from stackmend.specs.poetry import python_specifier_of
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source
+from stackmend.specs.source import Source
 from stackmend.specs.toml.document import Document, Key
 from stackmend.specs.toml.entries import add_entry, read_entry
 from stackmend.specs.toml.indexes import read_pdm_sources, read_poetry_sources
@@ -19,11 +19,6 @@ from stackmend.specs.toml.uv import UV, UvProject
 
 POETRY = ("tool", "poetry")
 _PDM = ("tool", "pdm", "resolution")
-
-
-def recognise(source: Source) -> Fit:
-    heading = r"(?m)^[ \t]*\[+ *(?:project[\]. ]|tool\.|build-system *\]|dependency-groups *\])"
-    return Fit.LIKELY if "[" in source.text and re.search(heading, source.plain) else Fit.NO
 
 
 def read_pyproject(source: Source) -> Spec:

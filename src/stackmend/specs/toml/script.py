@@ -4,18 +4,14 @@ import re
 
 from stackmend.model.spec import Spec
 from stackmend.specs.project import Project
-from stackmend.specs.source import Fit, Source, Span, Splice
+from stackmend.specs.recognise import SCRIPT_OPENING
+from stackmend.specs.source import Source, Span, Splice
 from stackmend.specs.toml.document import Document
 from stackmend.specs.toml.editor import TomlEditor
 from stackmend.specs.toml.pyproject import read_array
 from stackmend.specs.toml.uv import UvProject
 
-_OPENING = re.compile(r"(?m)^# /// script *\n")
 _CONTENT = re.compile(r"(?m)((?:#(?: .*)?\n)*)# /// *$")
-
-
-def recognise(source: Source) -> Fit:
-    return Fit.CERTAIN if "///" in source.text and _OPENING.search(source.plain) else Fit.NO
 
 
 def read_script(source: Source) -> Spec:
@@ -27,7 +23,7 @@ def read_script(source: Source) -> Spec:
 
 
 def _block(source: Source) -> Span:
-    first, *others = _OPENING.finditer(source.plain)
+    first, *others = re.finditer(SCRIPT_OPENING, source.plain)
     if not (content := _CONTENT.match(source.plain, first.end())):
         raise source.error("no line `# ///` ends this block, or a line in it is not a comment", first.start())
     if others:
