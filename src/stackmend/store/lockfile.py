@@ -75,7 +75,7 @@ def write_entry(path: Path, lock: Lock) -> None:
 def with_entry(path: Path, lock: Lock) -> str:
     """Return a lock's text with an entry in place of those that it supersedes, and the others as they are."""
     stored = _stored_entries(path) if path.exists() and path.stat().st_size else []
-    entries = [data for data in stored if not _supersedes(lock, _entry(data, path))]
+    entries = [data for data in stored if not _supersedes(lock, data, path)]
     entries.append(_stored(lock, path))
     return _rendered(sorted(entries, key=lambda data: (data["platform"], data.get("torch", ""))))
 
@@ -97,10 +97,12 @@ def unset_variables(lock: Lock) -> list[str]:
     return [name for name in lock.substituted if name in variables_in(repr(replace(lock, changes=())))]
 
 
-def _supersedes(new: Lock, old: Lock) -> bool:
-    same_order = (new.built_for, new.options.torch) == (old.built_for, old.options.torch)
-    same_torch = new.torch_build == old.torch_build or not (new.torch_build and old.torch_build)
-    return new.platform == old.platform and (same_torch or same_order)
+def _supersedes(new: Lock, old: Data, path: Path) -> bool:
+    if new.platform != old.get("platform"):
+        return False
+    old_order = old.get("built-for", ""), old.get("options", {}).get("torch", "auto")
+    same_order = (new.built_for, new.options.torch) == old_order
+    return same_order or not new.torch_build or _entry(old, path).torch_build in ("", new.torch_build)
 
 
 def _label(platform: str, torch: str | None) -> str:
