@@ -112,10 +112,29 @@ def test_a_test_does_not_outlive_a_killed_stackmend(tmp_path):
         while not (tmp_path / "pid").exists() or not (pid := (tmp_path / "pid").read_text().strip()):
             time.sleep(0.05)
         parent.send_signal(signal.SIGKILL)
+    assert _ends_soon(pid)
+
+
+def test_a_child_that_ends_first_leaves_the_others_guarded(tmp_path):
+    script = """
+from stackmend.system.process import in_background, run
+with in_background([lambda: run(["sh", "-c", "echo $$ >pid; exec sleep 60"], timeout=60)]):
+    run(["sh", "-c", "until [ -s pid ]; do sleep 0.1; done"], timeout=60)
+    print(open("pid").read(), flush=True)
+    input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as parent:
+        assert _is_running(pid := parent.stdout.readline().strip())
+        parent.send_signal(signal.SIGKILL)
+    assert _ends_soon(pid)
+
+
+def _ends_soon(pid):
     deadline = time.monotonic() + 20
     while _is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert not _is_running(pid)
+    return not _is_running(pid)
 
 
 def _is_running(pid):

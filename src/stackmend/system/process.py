@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from stackmend.system.watchdog import watchdog_of
+
 OUTPUT_LIMIT = 32 * 2**20  # a cause is near the end, so that is the part kept
 
 T = TypeVar("T")
@@ -53,8 +55,9 @@ def run(
     words = tuple(map(str, argv))
     start = time.monotonic()
     ended, expired, abandoned = threading.Event(), threading.Event(), _abandoned.get()
+    watchdog = watchdog_of(os.getpid())
     # A file, not a pipe: a daemon that inherited a pipe would keep us waiting.
-    with tempfile.TemporaryFile() as output, _watchdog() as guard:
+    with tempfile.TemporaryFile() as output:
         try:
             child = subprocess.Popen(
                 words,
@@ -82,7 +85,7 @@ def run(
         # `wait(timeout)` polls, which adds up to 50 ms to every step.
         supervisor = threading.Thread(target=supervise, daemon=True)
         try:
-            guard(child.pid)
+            watchdog.guard(child.pid)
             supervisor.start()
             if jobs := _waiting_jobs.get():
                 jobs.pop()()
@@ -90,6 +93,7 @@ def run(
         finally:
             ended.set()
             _end_group(child)
+            watchdog.release(child.pid)
         supervisor.join()
         text = _text_of(output.fileno())
     stop_if_abandoned()
@@ -164,23 +168,6 @@ def holding(lock: threading.Lock) -> Iterator[None]:
 def _text_of(output: int) -> str:
     size = os.fstat(output).st_size
     return os.pread(output, min(size, OUTPUT_LIMIT), max(0, size - OUTPUT_LIMIT)).decode(errors="replace")
-
-
-@contextlib.contextmanager
-def _watchdog() -> Iterator[Callable[[int], object]]:
-    """Yield a function that names a process group to end if we are killed outright. Our death closes the pipe."""
-    script = 'read group && ! read _ && kill -s TERM -- "-$group" && sleep 2 && kill -s KILL -- "-$group"'
-    read_end, write_end = os.pipe()
-    quiet = subprocess.DEVNULL
-    with os.fdopen(read_end, "rb") as reader, os.fdopen(write_end, "wb", buffering=0) as writer:
-        shell = subprocess.Popen(
-            ["/bin/sh", "-c", script], stdin=reader, stdout=quiet, stderr=quiet, env={}, cwd="/", start_new_session=True
-        )
-        try:
-            yield lambda group: writer.write(b"%d\n" % group)
-        finally:
-            shell.kill()
-            shell.wait()
 
 
 def _end_group(child: "subprocess.Popen[bytes]") -> None:
