@@ -41,7 +41,10 @@ def adding() -> None:
 
 
 def _adding(names: list[str], uv: tuple[str, ...]) -> list[list[tuple[float, float]]]:
-    ours, theirs = iter(names), iter(names)
+    warmed, ours, theirs = iter(names), iter(names), iter(names)
+
+    def warm_the_mirror() -> None:  # or whichever side asked first would wait for the mirror's own download
+        run(uv[0], "pip", "install", "--no-cache", "--python", "./peer", "--target", "unused", next(warmed))
 
     def with_stackmend() -> None:
         for pages in Path("cache/uv").glob("simple-v*"):  # they would be stale ten minutes after the build
@@ -52,7 +55,7 @@ def _adding(names: list[str], uv: tuple[str, ...]) -> list[list[tuple[float, flo
         run(*uv, "pip", "install", "--python", "./peer", name := next(theirs))
         run("peer/bin/python", "-c", f"import {name}")
 
-    return samples_of(len(names) - 1, with_stackmend, with_uv)
+    return samples_of(len(names) - 1, warm_the_mirror, with_stackmend, with_uv)[1:]
 
 
 def unchanged() -> None:
