@@ -28,7 +28,7 @@ def measure_check(folder: Path) -> float:
 
 
 def measure_conda(folder: Path) -> None:
-    from stackmend.backends.conda import Conda  # noqa: PLC0415
+    from stackmend.backends.conda.client import Conda  # noqa: PLC0415
     from stackmend.system.host import detect_target  # noqa: PLC0415
 
     prefix = folder / "prefix"

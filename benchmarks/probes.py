@@ -16,7 +16,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from stackmend.backends.conda import Conda
+from stackmend.backends.conda.client import Conda
 from stackmend.commands.verify import verify
 from stackmend.system.files import cache_dir
 from stackmend.system.host import detect_target

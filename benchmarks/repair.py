@@ -24,9 +24,9 @@ from stackmend.attempt.runner import AttemptRunner
 from stackmend.attempt.verify import VerifyOptions
 from stackmend.commands.build_inputs import read_inputs
 from stackmend.knowledge.releases import Releases
-from stackmend.model.attempt import Deadline
+from stackmend.model.deadline import Deadline
 from stackmend.model.plan import Plan
-from stackmend.model.report import ignore
+from stackmend.model.progress import ignore
 from stackmend.model.request import BuildRequest
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.lockfile import read_lock

@@ -7,8 +7,9 @@ import pytest
 import trustme
 from tiny_channel import Channel
 
-from stackmend.backends.conda import Conda, CondaError
+from stackmend.backends.conda.client import Conda
 from stackmend.backends.conda.condarc import read_condarc
+from stackmend.backends.conda.errors import CondaError
 from stackmend.model.target import Target
 
 

@@ -141,6 +141,28 @@ def test_a_damaged_file_is_found_after_an_addition(index, build, add, activated,
     assert activated("import lib, extra, more; print(lib.version, extra.version)") == "1.0 1.0"
 
 
+def test_a_new_package_is_imported_with_activation_and_the_variables_of_this_shell(index, build, add, monkeypatch):
+    index.wheel("lib", "1.0")
+    code = "import os, sys\nassert os.environ['VIRTUAL_ENV'] == sys.prefix and os.environ['SHELL_OF'] == 'add'"
+    index.wheel("extra", "1.0", f"{code}\nassert 'HF_TOKEN' not in os.environ")
+    build("lib\n", env={"SHELL_OF": "build"})
+    monkeypatch.setenv("SHELL_OF", "add")
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    report = add("extra")
+    assert (report["verdict"], report["took_a_build"]) == ("verified", False)
+
+
+def test_a_simple_addition_imports_nothing_that_only_a_build_needs(index, build, stackmend):
+    index.wheel("lib", "1.0")
+    index.wheel("extra", "1.0")
+    build("lib\n")
+    lines = stackmend("add", "extra", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "stackmend.commands.addition" in imported
+    slow = {"cattrs", "requests", "stackmend.repair", "stackmend.backends.conda.client", "stackmend.specs.docker"}
+    assert not imported & slow
+
+
 def test_a_failure_offers_no_option_that_add_lacks(index, build, add):
     index.wheel("lib", "1.0")
     build("lib\n")

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from stackmend.cli import group
 from stackmend.model.finding import Finding
-from stackmend.model.report import Event
+from stackmend.model.progress import Event
 from stackmend.report.terminal import finding_blocks, showing_progress
 
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from stackmend.backends.conda import Conda, CondaError, activation_script, deactivation_script, python_distributions
+from stackmend.backends.conda.client import Conda
+from stackmend.backends.conda.errors import CondaError
+from stackmend.backends.conda.prefix import activation_script, deactivation_script, python_distributions
 from stackmend.knowledge.supplies import supplier_of
 from stackmend.model.target import Gpu, Target
 from stackmend.system.host import detect_target

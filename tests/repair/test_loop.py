@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from stackmend.knowledge.releases import Releases
-from stackmend.model.attempt import Attempt, Failure, OutOfTime
+from stackmend.model.attempt import Attempt, Failure
+from stackmend.model.deadline import OutOfTime
 from stackmend.model.edit import AddPackage, Change
 from stackmend.model.plan import Plan
 from stackmend.model.project import Unmet, Use

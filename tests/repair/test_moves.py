@@ -13,7 +13,7 @@ from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Attempt, Failure
 from stackmend.model.index import Conflict, Release
 from stackmend.model.plan import Plan, RepairPolicy
-from stackmend.model.report import ignore
+from stackmend.model.progress import ignore
 from stackmend.model.spec import Origin, Requirement, Spec
 from stackmend.model.target import Target
 from stackmend.repair.moves import next_plans

@@ -10,7 +10,7 @@ from stackmend.attempt.context import open_workspace
 from stackmend.attempt.room import make_room
 from stackmend.model.errors import Blocked, InputError
 from stackmend.model.lock import Lock, Package
-from stackmend.model.report import ignore
+from stackmend.model.progress import ignore
 from stackmend.store.cache import cache_limit
 
 WANTED = [Package(name="wanted", version="1.0")]

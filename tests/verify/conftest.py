@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 from uv import find_uv_bin
 
-from stackmend.backends.conda import Conda
+from stackmend.backends.conda.client import Conda
 from stackmend.commands.verify import verify
 from stackmend.system.host import detect_target
 

@@ -8,7 +8,7 @@ import pytest
 from tiny_index import source_files
 
 from stackmend.attempt import runner
-from stackmend.model.report import ignore
+from stackmend.model.progress import ignore
 from stackmend.model.wheelhouse import WheelRequest
 from stackmend.wheelhouse.requirements import build_wheels
 

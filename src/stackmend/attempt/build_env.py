@@ -9,7 +9,7 @@ from stackmend.attempt.conda_errors import conda_failures
 from stackmend.attempt.context import TRANSFER_SECONDS, Workspace
 from stackmend.attempt.staged_env import StagedEnv
 from stackmend.backends.builder import WheelBuildRequest
-from stackmend.backends.conda import activation_script
+from stackmend.backends.conda.prefix import activation_script
 from stackmend.knowledge import torch
 from stackmend.model.edit import IsolateBuild, project_in
 from stackmend.model.lock import CondaPackage

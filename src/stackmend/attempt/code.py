@@ -14,7 +14,6 @@ from stackmend.attempt.packages import label_of
 from stackmend.backends.wheel_files import metadata_of
 from stackmend.checks.imports import package_for
 from stackmend.knowledge.conda_names import pypi_name
-from stackmend.knowledge.releases import satisfies
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.edit import AddPackage
@@ -22,6 +21,7 @@ from stackmend.model.finding import Finding
 from stackmend.model.lock import Built, Package
 from stackmend.model.plan import Plan, parsed
 from stackmend.model.project import OwnPackage, Project, Unmet, Use
+from stackmend.model.version import satisfies
 from stackmend.verify.code import check_code
 from stackmend.verify.environment import Environment
 

@@ -10,13 +10,13 @@ from typing import NoReturn
 from packaging.specifiers import SpecifierSet
 
 from stackmend.attempt.context import Workspace
-from stackmend.backends.conda import CondaError
+from stackmend.backends.conda.errors import CondaError
 from stackmend.checks.conda_failures import failures_in, too_mixed, unexplained
 from stackmend.checks.conda_lines import is_conda_export
 from stackmend.checks.conda_survey import as_meant, with_a_gpu
 from stackmend.checks.pythons import number
 from stackmend.knowledge.conda_names import MPIS, pypi_name
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.knowledge.stdlib import RELEASED
 from stackmend.knowledge.supplies import with_companions
 from stackmend.model.attempt import Failure, StageFailed, closure
@@ -27,7 +27,7 @@ from stackmend.model.lock import CondaPackage, Lock
 from stackmend.model.plan import Plan
 from stackmend.model.survey import UnsolvableSpecs
 from stackmend.model.target import Target
-from stackmend.model.version import minor_of
+from stackmend.model.version import as_version, minor_of
 
 SOLVE_SECONDS = 300.0
 SURVEY_SECONDS = 50.0

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from stackmend.attempt.context import Workspace
-from stackmend.backends.conda import CondaError
+from stackmend.backends.conda.errors import CondaError
 from stackmend.model.attempt import Failure, Stage, StageFailed
 from stackmend.model.errors import Blocked
 

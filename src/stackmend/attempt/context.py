@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from stackmend.backends.http import Http
 from stackmend.backends.index_options import site_options, spec_options
 from stackmend.backends.uv import Uv
-from stackmend.model.attempt import Deadline
+from stackmend.model.deadline import Deadline
 from stackmend.model.lock import Lock
-from stackmend.model.report import Event, Listener
+from stackmend.model.progress import Event, Listener
 from stackmend.model.spec import IndexOptions, Spec
 from stackmend.store.cache import IN_USE
 from stackmend.system.files import cache_dir
@@ -24,7 +24,7 @@ from stackmend.system.locking import shared_lock
 from stackmend.system.redact import redact
 
 if TYPE_CHECKING:  # `add` starts uv before it imports these
-    from stackmend.backends.conda import Conda
+    from stackmend.backends.conda.client import Conda
     from stackmend.backends.index import PackageIndex
 
 TRANSFER_SECONDS = 4 * 3600.0
@@ -57,7 +57,7 @@ class Backends:
 
     @cached_property
     def conda(self) -> "Conda":
-        from stackmend.backends.conda import Conda  # noqa: PLC0415
+        from stackmend.backends.conda.client import Conda  # noqa: PLC0415
 
         return Conda(self.cache, channel_map=self.channel_map, offline=self.offline)
 

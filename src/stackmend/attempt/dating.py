@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from stackmend.backends.uv import ResolveRequest
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.plan import Plan
+from stackmend.model.version import as_version
 
 
 class Dating:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackmend.attempt.context import Workspace
 from stackmend.attempt.staged_env import Contents, StagedEnv
-from stackmend.model.attempt import Deadline
+from stackmend.model.deadline import Deadline
 from stackmend.model.errors import CannotExtend
 from stackmend.model.lock import CondaPackage, Package
 from stackmend.system.distributions import Distribution, distributions_in, site_packages

@@ -20,7 +20,8 @@ from stackmend.model.attempt import StageFailed
 from stackmend.model.errors import Blocked, InputError
 from stackmend.model.finding import Finding
 from stackmend.model.lock import Built, CondaPackage, Lock, Package
-from stackmend.model.report import Listener, Report
+from stackmend.model.progress import Listener
+from stackmend.model.report import Report
 from stackmend.model.version import minor_of
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.wheelhouse import Wheelhouse

@@ -11,9 +11,8 @@ from packaging import pylock
 from packaging.utils import canonicalize_name
 
 from stackmend.attempt.context import Backends
-from stackmend.backends import sources
 from stackmend.backends.http import local_path
-from stackmend.backends.index import name_and_version, unsigned
+from stackmend.backends.links import name_and_version, unsigned
 from stackmend.model.edit import MovePin
 from stackmend.model.errors import Blocked
 from stackmend.model.lock import Archive, Package
@@ -156,7 +155,9 @@ def _has_hash(archive: Archive, hashes: set[tuple[str, str]], backends: Backends
 
 
 def _file_of(archive: Archive, backends: Backends) -> Path:
-    return local_path(archive.url) or sources.download(archive, backends.http, backends.cache)
+    from stackmend.backends.sources import download  # noqa: PLC0415 (most indexes tell each file's hash)
+
+    return local_path(archive.url) or download(archive, backends.http, backends.cache)
 
 
 def _split(address: str) -> tuple[str, str]:

@@ -8,12 +8,14 @@ from stackmend.attempt.imports import ImportCache
 from stackmend.attempt.staged_env import Contents, StagedEnv
 from stackmend.store.cache import load_cached, save_cached
 from stackmend.store.environments import EnvironmentHome
+from stackmend.verify.environment import Description
 
 
 class Published(NamedTuple):
     generation: Path
     contents: Contents
     imports: ImportCache
+    description: Description
 
     def save(self, backends: Backends) -> None:
         save_cached(self, "published", self.generation, backends.sandbox)
@@ -26,7 +28,8 @@ class Published(NamedTuple):
 
 def remember_published(staged: StagedEnv, imports: ImportCache, backends: Backends) -> None:
     if staged.is_conda or not staged.external:  # the site's packages can change unseen
-        Published(staged.prefix, staged.contents, imports.standing_for(staged)).save(backends)
+        description = staged.environment().description
+        Published(staged.prefix, staged.contents, imports.standing_for(staged), description).save(backends)
 
 
 def last_published(home: EnvironmentHome, backends: Backends) -> Published | None:

@@ -18,7 +18,7 @@ from stackmend.attempt.resolve_request import address_in, lines_without_dependen
 from stackmend.attempt.staged_env import StagedEnv
 from stackmend.backends.uv import ResolveFailed, ResolveRequest
 from stackmend.backends.wheel_files import remote_metadata, write_stand_in
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Failure, StageFailed
 from stackmend.model.edit import AddPackage, Repack
 from stackmend.model.errors import Blocked
@@ -26,7 +26,7 @@ from stackmend.model.finding import Finding
 from stackmend.model.lock import Archive, Built, Lock, Package
 from stackmend.model.plan import Plan
 from stackmend.model.spec import expand
-from stackmend.model.version import minor_of
+from stackmend.model.version import as_version, minor_of
 from stackmend.store.activation import with_settings
 
 RESOLVE_SECONDS = 900.0

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 
 from stackmend.attempt.packages import address_of, same_place
-from stackmend.backends.index import name_and_version
+from stackmend.backends.links import name_and_version
 from stackmend.backends.uv import ResolveRequest
 from stackmend.backends.wheel_files import metadata_of
 from stackmend.knowledge.releases import Releases

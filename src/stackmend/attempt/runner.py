@@ -28,7 +28,8 @@ from stackmend.attempt.wheels import Wheels
 from stackmend.checks.availability import is_avoidable, long_builds, obstacles
 from stackmend.checks.foresight import foreseen
 from stackmend.knowledge.releases import Releases
-from stackmend.model.attempt import Attempt, Deadline, Failure, OutOfTime, StageFailed
+from stackmend.model.attempt import Attempt, Failure, StageFailed
+from stackmend.model.deadline import Deadline, OutOfTime
 from stackmend.model.edit import Supply
 from stackmend.model.errors import Blocked, CannotExtend
 from stackmend.model.lock import Built, Lock, Package

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from stackmend.attempt.conda_errors import conda_failures
 from stackmend.attempt.context import TRANSFER_SECONDS, Workspace
-from stackmend.backends.conda import activation_script, deactivation_script, python_distributions
+from stackmend.backends.conda.prefix import activation_script, deactivation_script, python_distributions
+from stackmend.backends.index_options import Indexes
 from stackmend.backends.uv_errors import is_hash_mismatch, is_out_of_reach, raise_if_blocked
 from stackmend.export.pins import render_pylock, requirement_for
 from stackmend.model.attempt import Failure, StageFailed
@@ -125,7 +126,7 @@ class StagedEnv:
 
     def _pylock(self, work: Workspace, packages: Sequence[Package]) -> str:
         version = site_packages(self.prefix)[0].parent.name.removeprefix("python")
-        return render_pylock(packages, version, work.backends.index.main_url)
+        return render_pylock(packages, version, Indexes(work.backends.options).main_url)
 
     def _add(self, work: Workspace, packages: Sequence[Package]) -> ProcessResult:
         """Install from the locked addresses. If that is blocked, find the same files in this site's indexes."""

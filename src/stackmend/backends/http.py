@@ -1,7 +1,6 @@
 """Fetching from an index, with the site's settings and retries."""
 
 import contextlib
-import email.utils
 import functools
 import re
 import shutil
@@ -190,6 +189,8 @@ def _context(bundle: str) -> ssl.SSLContext:
 
 def _seconds(retry_after: str) -> float:
     """Read a Retry-After header, which is a number of seconds or a date."""
+    import email.utils  # noqa: PLC0415 (slow to load)
+
     if moment := email.utils.parsedate_tz(retry_after):
         return max(0.0, email.utils.mktime_tz(moment) + 1 - time.time())
     return float(retry_after) if retry_after.strip().isdecimal() else 0.0

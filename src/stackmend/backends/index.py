@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from packaging.tags import parse_tag
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from stackmend.backends.http import CONNECTIONS, Http, Refused, local_path
 from stackmend.backends.index_options import Indexes, is_archive, same_address
+from stackmend.backends.links import name_and_version, unsigned
 from stackmend.model.errors import Blocked
 from stackmend.model.index import Release
 from stackmend.model.lock import Archive
@@ -30,7 +30,6 @@ from stackmend.system.redact import without_credentials
 
 FRESH_SECONDS = 3600
 ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
-_SDIST = re.compile(r"(.+?)-(v?\d[^-]*(?:-(?:\d+|(?:dev|rc|a|b|post)\w*))?)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")
 _SIGN_IN = re.compile(r"<form\b|<input\b|http-equiv=.?refresh|<title>[^<]*\b(?:sign|log)[ -](?:in|on)\b", re.I)
 _PASSWORD_FIELD = re.compile(r"type=.?password", re.I)
 _RELATIVE_START = re.compile(r"(?:/(?!/)|(?:\.\./)+)(?!.*\./)")
@@ -104,7 +103,7 @@ class PackageIndex:
 
     @property
     def main_url(self) -> str | None:
-        return None if self._options.no_index else without_credentials(self._indexes.default)
+        return self._indexes.main_url
 
     def _tiers(self, name: str) -> list[list[str]]:
         """Group a project's locations. A group's versions are pooled, and the next is asked if it has none."""
@@ -184,16 +183,6 @@ class PackageIndex:
         return files
 
 
-def unsigned(url: str) -> str:
-    """Remove credentials from an index's link to a file, and a signature, which is one that soon expires."""
-    address, _, query = without_credentials(url).partition("?")
-    return (
-        address
-        if re.search(r"(?i)(?:sig|signature|token|credential|key|expires)=", query)
-        else without_credentials(url)
-    )
-
-
 def _summarise(files: list[Listed], project: str) -> Summary:
     summary: Summary = {}
     for file in files:
@@ -232,17 +221,6 @@ def _expand(compressed: str) -> frozenset[str]:
     with contextlib.suppress(ValueError):
         return frozenset(map(str, parse_tag(compressed)))
     return frozenset()
-
-
-def name_and_version(filename: str) -> tuple[str, str] | None:
-    """Split the name of a wheel or sdist. `packaging` refuses the names of many older ones."""
-    if filename.endswith(".whl") and filename.count("-") >= 4:
-        name, version, _ = filename.split("-", 2)
-    elif match := _SDIST.fullmatch(filename):
-        name, version = match.groups()
-    else:
-        return None
-    return canonicalize_name(name), version
 
 
 def _from_disk(path: Path) -> list[Listed]:

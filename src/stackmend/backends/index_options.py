@@ -34,6 +34,10 @@ class Indexes:
     def default(self) -> str:
         return self._options.index_url or public_index_url()
 
+    @property
+    def main_url(self) -> str | None:
+        return None if self._options.no_index else without_credentials(self.default)
+
     @functools.cached_property
     def primary(self) -> list[str]:
         """Every index but the supplemental ones, the one that is preferred first."""

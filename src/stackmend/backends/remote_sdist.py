@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from packaging.version import Version
 
 from stackmend.backends.http import Http, local_path
-from stackmend.backends.index import Listed, name_and_version
+from stackmend.backends.index import Listed
+from stackmend.backends.links import name_and_version
 from stackmend.backends.remote_wheel import RemoteWheel, UnreadableWheel
-from stackmend.knowledge.releases import as_version
+from stackmend.model.version import as_version
 
 MAX_SIZE = 2**22
 MAX_UNPACKED = 2**28

@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stackmend.backends.http import Http
-from stackmend.backends.index import PackageIndex, name_and_version
+from stackmend.backends.index import PackageIndex
+from stackmend.backends.links import name_and_version
 from stackmend.model.errors import Blocked
 from stackmend.model.lock import Archive, Package
 from stackmend.system.files import sha256_of

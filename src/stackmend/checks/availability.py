@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from stackmend.checks import pythons
 from stackmend.checks.lines import rewrite_of
 from stackmend.knowledge.conda_names import conda_name
-from stackmend.knowledge.releases import Releases, allows_python, as_version, is_compiled
+from stackmend.knowledge.releases import Releases, allows_python, is_compiled
 from stackmend.knowledge.stdlib import RELEASED
 from stackmend.model.attempt import Failure
 from stackmend.model.edit import Edit, FromConda, FromPypi, MovePin, RewriteLine, UsePython
@@ -17,7 +17,7 @@ from stackmend.model.finding import Evidence, Finding
 from stackmend.model.index import Release
 from stackmend.model.plan import Plan
 from stackmend.model.spec import Origin, Requirement
-from stackmend.model.version import minor_of
+from stackmend.model.version import as_version, minor_of
 
 _ANY_GLIBC = "2.99"
 

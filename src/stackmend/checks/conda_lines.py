@@ -8,11 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from stackmend.checks.pythons import LONG_BUILD, cost
 from stackmend.knowledge.conda_names import is_defaults_only, is_platform_only, is_plumbing, pypi_name
 from stackmend.knowledge.names import distribution_for, is_well_known
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.edit import Edit, FromPypi, MovePin, RewriteLine, UsePython
 from stackmend.model.plan import Plan
 from stackmend.model.spec import Requirement, Spec
 from stackmend.model.survey import CondaConflict, Missing
+from stackmend.model.version import as_version
 
 INSTALLERS = {"pip", "setuptools", "wheel"}  # conda's Python brings these, so they cannot come from PyPI
 _MANY = 8

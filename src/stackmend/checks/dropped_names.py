@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from stackmend.checks.stack import Declared, Stack
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.edit import Bound
 from stackmend.model.errors import Blocked
 from stackmend.model.finding import Finding
@@ -20,6 +20,7 @@ from stackmend.model.history import Lifetime, Span, WheelReader
 from stackmend.model.index import Index
 from stackmend.model.spec import Spec
 from stackmend.model.target import Target
+from stackmend.model.version import as_version
 
 SECONDS = 20
 THREADS = 8

@@ -9,14 +9,14 @@ from packaging.version import Version
 from stackmend.checks.imports import gaps
 from stackmend.knowledge import history, torch
 from stackmend.knowledge.clashes import clashes_in
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Failure
 from stackmend.model.edit import AddPackage, Bound, Edit
 from stackmend.model.finding import Evidence, Finding
 from stackmend.model.history import Lifetime, Span
 from stackmend.model.plan import Plan
 from stackmend.model.project import Use
-from stackmend.model.version import numbers
+from stackmend.model.version import as_version, numbers
 
 
 def foreseen(plan: Plan, versions: Mapping[str, str], index: Releases) -> list[Failure]:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 
 from stackmend.knowledge.names import debris_reason, is_well_known, meant_project
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.edit import RewriteLine
 from stackmend.model.plan import Plan, parsed
 from stackmend.model.spec import Requirement
+from stackmend.model.version import as_version
 
 _OTHER_PLATFORMS = {"win": ("win32", "Windows"), "macosx": ("darwin", "macOS")}
 _BACKPORTS = ("enum34", "futures", "functools32", "cpickle")

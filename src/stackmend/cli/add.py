@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from stackmend.cli.common import finish
 from stackmend.commands.add import add
 from stackmend.model.request import DEFAULT_ENV, DEFAULT_LOCK
 from stackmend.report.terminal import showing_progress
@@ -38,4 +37,6 @@ def command(requirements: tuple[str, ...], env: Path, lock: Path, test: str | No
     """
     with showing_progress() as listener:
         report = add(requirements, env, lock, test, listener)
+    from stackmend.cli.common import finish  # noqa: PLC0415 (after `add`, which starts uv sooner without it)
+
     return finish(report, json=json)

@@ -1,21 +1,31 @@
-"""`stackmend add`. A simple addition is made here, before the machinery of a build is imported."""
+"""`stackmend add`. A simple addition is made before the machinery of a build is imported."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from stackmend.commands.quick_add import add_quickly
 from stackmend.model.errors import InputError
-from stackmend.model.report import Listener, Report, ignore
+from stackmend.model.progress import Listener, ignore
+from stackmend.store.manifest import is_intact
+from stackmend.system.process import asked_in_a_fork
+
+if TYPE_CHECKING:
+    from stackmend.model.report import Report
 
 
-def add(texts: Sequence[str], env: Path, lock: Path, test: str | None = None, listener: Listener = ignore) -> Report:
-    started, wanted = time.time(), list(map(_requirement, texts))
-    is_plain = not test and not any(item.url or item.extras or item.marker for item in wanted)
-    if not (is_plain and (report := add_quickly(texts, env, lock, listener))):
+def add(texts: Sequence[str], env: Path, lock: Path, test: str | None = None, listener: Listener = ignore) -> "Report":
+    started, wanted, report = time.time(), list(map(_requirement, texts)), None
+    if not test and not any(item.url or item.extras or item.marker for item in wanted):
+        with asked_in_a_fork(partial(is_intact, env.resolve())) as files_are_intact:  # while this process imports
+            from stackmend.commands.quick_add import add_quickly  # noqa: PLC0415
+
+            report = add_quickly(texts, env, lock, files_are_intact, listener)
+    if not report:
         from stackmend.commands.edit_spec import add_with_repair  # noqa: PLC0415
 
         report = add_with_repair(texts, env, lock, test, listener)

@@ -24,7 +24,7 @@ from stackmend.commands.unchanged import last_report, remember
 from stackmend.export.pins import exports_of
 from stackmend.knowledge.clashes import clashes_in
 from stackmend.knowledge.torch import concerns_gpus
-from stackmend.model.attempt import Attempt
+from stackmend.model.attempt import Attempt, StageFailed
 from stackmend.model.edit import project_in
 from stackmend.model.errors import CannotExtend
 from stackmend.model.lock import Lock, Package
@@ -66,38 +66,44 @@ class Addition:
         self._written = undo.enter_context(edited(spec, additions(texts, spec), request.lock))
         self._since, self._plan = time.time(), Plan(read_spec(spec.path), entry.python, entry.changes)
         self._staged = ExtendedEnv(work, generation, published.contents)
+        self._environment = Environment.at(generation, keep_bytecode=True, known=published.description)
 
     def complete(self, found: Sequence[pylock.Package]) -> Report:
-        work, staged, spec = self._work, self._staged, self._project.specs[0]
-        new = {package.name for package in found}
+        work, staged, new = self._work, self._staged, {package.name for package in found}
         if any(map(concerns_gpus, new)) or not self._is_as_resolved(new):
             raise CannotExtend
         added = [locked_package(package, work.backends, self._plan) for package in found]
-        lock = self._lock_with(added)
-        clashes = clashes_in({package.name: package.version for package in lock.packages})
+        clashes = clashes_in({package.name: package.version for package in (*self._entry.packages, *added)})
         if any(new & {clash.package, clash.dependency} for clash in clashes) or not all(item.wheels for item in added):
             raise CannotExtend
         try:
-            wanted = [*staged.installed.values(), *added]
-            install, render = partial(staged.install, work, wanted, {}), partial(self._locks_with, lock)
-            _, described = meanwhile(install, lambda: meanwhile(staged.environment, render))
-            environment, locks = described
-            files = _files_of(new, environment)
-            check = partial(self._check, environment, new, files)
-            probes, exports = meanwhile(check, partial(exports_of, lock, self._request.lock))
-        except BaseException:
+            install = partial(staged.install, work, [*staged.installed.values(), *added], {})
+            lock, locks = meanwhile(install, partial(self._locks_with, added))[1]
+            files = _files_of(new, self._environment)
+            exports, has_overwritten = meanwhile(
+                partial(self._check, new),
+                lambda: (exports_of(lock, self._request.lock), records_any(staged.prefix, files)),
+            )[1]
+            if has_overwritten:
+                raise CannotExtend
+        except BaseException as error:
             staged.restore(work)
+            if isinstance(error, StageFailed):  # a build will say why, or repair it
+                raise CannotExtend from error
             raise
         for path, text in (exports | locks).items():
             write_atomically(path, text)
-        # The manifest is last: until then the environment counts as changed, and the next build would replace it.
         self._published._replace(contents=staged.contents).save(work.backends)
+        # The manifest is last: until then the environment counts as changed, and the next build would replace it.
         self._home.extend(staged.prefix, lock, added, files)
-        log, seconds = work.log.save("attempt-1.log"), time.time() - self._since
+        return self._report()
+
+    def _report(self) -> Report:
+        log, seconds = self._work.log.save("attempt-1.log"), time.time() - self._since
         report = replace(
-            with_patch(self._last, spec, write=False),
+            with_patch(self._last, self._project.specs[0], write=False),
             attempts=(Attempt(plan=self._plan, number=1, log=log, seconds=seconds),),
-            probes=probes,
+            probes=(ProbeResult("dependencies", "passed", "dependencies"), imports_passed(len(self._names))),
             pins=self._last.pins + len(self._plan.pins.keys() & self._names),
             unchanged=False,
         )
@@ -113,24 +119,21 @@ class Addition:
         has_those_indexes = spec_options(spec) == self._entry.index and not spec.exclude_newer
         return has_those_lines and has_those_indexes and named.isdisjoint(new)
 
-    def _lock_with(self, added: Sequence[Package]) -> Lock:
+    def _locks_with(self, added: Sequence[Package]) -> tuple[Lock, dict[Path, str]]:
+        """Return the new entry, and the texts of the generation's lock and then the user's."""
         packages = sorted((*self._entry.packages, *added), key=lambda package: package.name)
         lock = replace(self._entry, packages=tuple(packages), requested=(*self._entry.requested, *self._names))
-        return with_inputs(lock, self._project.specs[0], self._request)
-
-    def _locks_with(self, lock: Lock) -> dict[Path, str]:
-        """Render the generation's lock, and then the user's."""
+        lock = with_inputs(lock, self._project.specs[0], self._request)
         path, own = self._request.lock, self._staged.prefix / LOCK_NAME
-        return {own: render_lock(lock, own), path: with_entry(path, lock)}
+        return lock, {own: render_lock(lock, own), path: with_entry(path, lock)}
 
-    def _check(self, environment: Environment, new: Collection[str], files: Sequence[Path]) -> tuple[ProbeResult, ...]:
+    def _check(self, new: Collection[str]) -> None:
         """Check the new packages, and that no earlier check could now end otherwise."""
-        sought = self._published.imports.sought
+        environment, sought = self._environment, self._published.imports.sought
         if (
             check_dependencies(environment, new)
             or any(item.extras for name in new for item in needs(environment, name))  # uv may not have followed them
             or not all(goes_unnoticed(environment.distributions[name], sought) for name in new)
-            or records_any(environment.prefix, files)
         ):
             raise CannotExtend
         self._work.log.step(f"importing {', '.join(self._names)}")
@@ -138,7 +141,6 @@ class Addition:
         if {result.package for result in imported} != set(self._names) or any(result.log for result in imported):
             raise CannotExtend
         sought.update(*(result.sought for result in imported))
-        return ProbeResult("dependencies", "passed", "dependencies"), imports_passed(len(self._names))
 
 
 def _files_of(names: Collection[str], environment: Environment) -> list[Path]:

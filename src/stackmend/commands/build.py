@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from stackmend.commands.unchanged import recall, remember
-from stackmend.model.report import Listener, Report, ignore
+from stackmend.model.progress import Listener, ignore
+from stackmend.model.report import Report
 from stackmend.model.request import BuildRequest
 
 

@@ -23,8 +23,9 @@ from stackmend.model.attempt import StageFailed
 from stackmend.model.errors import Blocked
 from stackmend.model.finding import Finding
 from stackmend.model.lock import Lock
+from stackmend.model.progress import Event, Listener
 from stackmend.model.project import Project
-from stackmend.model.report import Event, Listener, Report
+from stackmend.model.report import Report
 from stackmend.model.request import BuildRequest
 from stackmend.model.spec import Spec
 from stackmend.repair.loop import Budget, SearchResult, repair

@@ -79,7 +79,8 @@ def _dropped_names(spec: Spec, target: Target, index: "PackageIndex") -> Iterabl
 
 
 def check_channels(spec: Spec, target: Target, channel_map: Mapping[str, str]) -> list[Finding]:
-    from stackmend.backends.conda import Conda, CondaError  # noqa: PLC0415
+    from stackmend.backends.conda.client import Conda  # noqa: PLC0415
+    from stackmend.backends.conda.errors import CondaError  # noqa: PLC0415
 
     lines = {item.text: item for item in spec.requirements if item.ecosystem == "conda"}
     python = target.python or spec.python

@@ -14,8 +14,9 @@ from stackmend.commands.patch import refuse_read_only
 from stackmend.model.edit import AddPackage, Edit, MovePin, RewriteLine, project_in
 from stackmend.model.errors import InputError
 from stackmend.model.lock import as_last_built
+from stackmend.model.progress import Listener, ignore
 from stackmend.model.project import Project
-from stackmend.model.report import Listener, Report, ignore
+from stackmend.model.report import Report
 from stackmend.model.request import BuildRequest
 from stackmend.model.spec import Spec
 from stackmend.specs import patch_spec

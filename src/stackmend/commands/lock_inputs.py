@@ -7,15 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from stackmend.backends.conda.condarc import condarc_files
-from stackmend.backends.site_config import site_constraints
 from stackmend.model.errors import InputError
 from stackmend.model.finding import Finding, Severity
 from stackmend.model.lock import BuildOptions, Lock
-from stackmend.model.plan import Plan
 from stackmend.model.request import BuildRequest
 from stackmend.model.spec import Requirement, Spec, unexpand
-from stackmend.specs import is_environment, read_spec
+from stackmend.specs import read_spec
 from stackmend.store.lockfile import gpus_of, write_entry
 from stackmend.system.files import digest_of
 from stackmend.system.host import detect_target
@@ -57,20 +54,6 @@ def with_inputs(lock: Lock, spec: Spec, request: BuildRequest) -> Lock:
         options=options,
     )
     return replace(lock, spec_digest=spec_digest(lock))
-
-
-def inputs_of(plan: Plan, lock: Lock, request: BuildRequest) -> tuple[Path, ...]:
-    """Return the files and folders whose change calls for a new build, or none where a change could go unseen."""
-    source = request.source
-    if not source or lock.provided or is_environment(source):
-        return ()
-    specs = plan.project.specs if plan.project else (plan.spec,)
-    paths = [source, request.lock, *(file for spec in specs for file in (spec.path, *spec.files))]
-    paths += [patch for hint in plan.spec.hints for patch in hint.patches]
-    paths += [plan.project.root] if plan.project and plan.project.code else []
-    paths += [file for constraints in site_constraints() for file in read_spec(constraints).files]
-    paths += [*condarc_files(), Path.home() / ".condarc"] if lock.conda else []
-    return tuple(dict.fromkeys(path.absolute() for path in paths))
 
 
 def accept_spec(lock: Lock, path: Path) -> None:

@@ -1,13 +1,21 @@
 """Make an attempt the user's environment, and write its lock."""
 
+from pathlib import Path
+
 from stackmend.attempt.runner import AttemptRunner
-from stackmend.commands.lock_inputs import inputs_of, with_inputs
+from stackmend.backends.conda.condarc import condarc_files
+from stackmend.backends.site_config import site_constraints
+from stackmend.commands.lock_inputs import with_inputs
 from stackmend.export.pins import exports_of
 from stackmend.export.plain_commands import plain_commands
 from stackmend.model.attempt import Attempt
 from stackmend.model.edit import MovePin
-from stackmend.model.report import Event, Listener, Report
+from stackmend.model.lock import Lock
+from stackmend.model.plan import Plan
+from stackmend.model.progress import Event, Listener
+from stackmend.model.report import Report
 from stackmend.model.request import BuildRequest
+from stackmend.specs import is_environment, read_spec
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.lockfile import concealed, write_entry
 from stackmend.system.files import write_atomically
@@ -55,7 +63,21 @@ class Publisher:
             probes=attempt.probes,
             unmet=attempt.unmet,
             pins=len(pins - {edit.package for edit in plan.edits(MovePin)}),
-            inputs=inputs_of(plan, lock, request),
+            inputs=_inputs_of(plan, lock, request),
             variables=plan.spec.substituted,
             commands=plain_commands(concealed(lock), request.lock, request.env),
         )
+
+
+def _inputs_of(plan: Plan, lock: Lock, request: BuildRequest) -> tuple[Path, ...]:
+    """Return the files and folders whose change calls for a new build, or none where a change could go unseen."""
+    source = request.source
+    if not source or lock.provided or is_environment(source):
+        return ()
+    specs = plan.project.specs if plan.project else (plan.spec,)
+    paths = [source, request.lock, *(file for spec in specs for file in (spec.path, *spec.files))]
+    paths += [patch for hint in plan.spec.hints for patch in hint.patches]
+    paths += [plan.project.root] if plan.project and plan.project.code else []
+    paths += [file for constraints in site_constraints() for file in read_spec(constraints).files]
+    paths += [*condarc_files(), Path.home() / ".condarc"] if lock.conda else []
+    return tuple(dict.fromkeys(path.absolute() for path in paths))

@@ -2,30 +2,31 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stackmend.attempt.context import open_workspace
 from stackmend.backends.uv import ResolveFailed, ResolveRequest
-from stackmend.model.attempt import StageFailed
 from stackmend.model.edit import AsOf, project_in
 from stackmend.model.errors import Blocked, CannotExtend
 from stackmend.model.lock import as_last_built
-from stackmend.model.report import Listener, Report
+from stackmend.model.progress import Listener
 from stackmend.model.request import BuildRequest
 from stackmend.store.entries import remembered_entry
-from stackmend.store.manifest import is_intact
-from stackmend.system.process import asked_in_a_fork, meanwhile
+from stackmend.system.process import meanwhile
 
 if TYPE_CHECKING:
     from stackmend.commands.addition import Addition
+    from stackmend.model.report import Report
 
 _RESOLVE_SECONDS = 60.0
 
 
-def add_quickly(texts: Sequence[str], env: Path, lock: Path, listener: Listener) -> Report | None:
+def add_quickly(
+    texts: Sequence[str], env: Path, lock: Path, files_are_intact: Callable[[], bool], listener: Listener
+) -> "Report | None":
     """Add packages that nothing installed can notice. In any other case, change nothing and return `None`."""
     generation = env.resolve()
     entry = remembered_entry(generation)
@@ -39,8 +40,7 @@ def add_quickly(texts: Sequence[str], env: Path, lock: Path, listener: Listener)
     day = next((change.edit.day for change in entry.changes if isinstance(change.edit, AsOf)), None)
     # The spec is not read yet, and may have a source of its own for a name. So nothing that uv finds may run.
     alone = ResolveRequest(requirements=texts, excludes=installed, exclude_newer=day, may_build=False)
-    with contextlib.suppress(CannotExtend, ResolveFailed, StageFailed, Blocked), contextlib.ExitStack() as undo:
-        files_are_intact = undo.enter_context(asked_in_a_fork(partial(is_intact, generation)))
+    with contextlib.suppress(CannotExtend, ResolveFailed, Blocked), contextlib.ExitStack() as undo:
         work = undo.enter_context(open_workspace(entry, listener))
 
         def prepare() -> "Addition":

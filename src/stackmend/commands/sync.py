@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 
 from stackmend.commands.unchanged import recall, remember
-from stackmend.model.report import Listener, Report, ignore
+from stackmend.model.progress import Listener, ignore
+from stackmend.model.report import Report
 from stackmend.model.request import SyncRequest
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from stackmend.attempt.from_lock import replay
 from stackmend.commands.lock_inputs import staleness
 from stackmend.model.errors import InputError
-from stackmend.model.report import Listener, Report
+from stackmend.model.progress import Listener
+from stackmend.model.report import Report
 from stackmend.model.request import SyncRequest
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.hand_changes import HandChanges

@@ -14,7 +14,7 @@ from stackmend.model.attempt import Attempt, Failure
 from stackmend.model.edit import FromPypi, LeaveOut, Override, Placeholder, RewriteLine
 from stackmend.model.finding import Finding
 from stackmend.model.plan import Plan
-from stackmend.model.report import Event, Listener
+from stackmend.model.progress import Event, Listener
 from stackmend.model.spec import Origin, Requirement
 from stackmend.model.target import Target
 from stackmend.model.version import minor_of

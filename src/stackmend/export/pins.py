@@ -19,6 +19,8 @@ from stackmend.model.spec import unexpand
 from stackmend.model.version import minor_of
 from stackmend.system.files import EXPORT_HEADER, is_export
 
+_ADDRESS = re.compile(r"\b\w+://\S+")
+
 
 def pinned_path(lock_path: Path) -> Path:
     return lock_path.with_name(f"{lock_path.stem}.pins.txt")
@@ -35,7 +37,7 @@ def exports_of(lock: Lock, lock_path: Path) -> dict[Path, str]:
         ([pinned_path(lock_path)], render_pinned(lock)),
     ):
         if ours := [path for path in paths if not path.exists() or is_export(path)]:
-            files[ours[0]] = EXPORT_HEADER + re.sub(r"\w+://\S+", lambda url: unexpand(url[0], lock.substituted), text)
+            files[ours[0]] = EXPORT_HEADER + _ADDRESS.sub(lambda url: unexpand(url[0], lock.substituted), text)
     return files
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 
 from stackmend.knowledge import table
-from stackmend.knowledge.releases import as_version, satisfies
+from stackmend.model.version import as_version, satisfies
 
 _BUILDS = ("", "-cpu", "-gpu")  # endings under which one project is published
 

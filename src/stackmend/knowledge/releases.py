@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from stackmend.knowledge.names import is_heavy_build, is_well_known
 from stackmend.knowledge.stdlib import RELEASED
@@ -15,7 +15,7 @@ from stackmend.model.history import History
 from stackmend.model.index import Index, Release
 from stackmend.model.plan import Plan
 from stackmend.model.target import Target
-from stackmend.model.version import minor_of
+from stackmend.model.version import as_version, minor_of
 
 _LARGE_WHEEL = 4 * 2**20  # compiling this much takes minutes
 
@@ -133,17 +133,3 @@ def allows_python(requires_python: str | None, python: str, *, lower_bound_only:
     minor = minor_of(python)
     # "<=3.9" is meant to admit every 3.9, and ">=3.6.1" every 3.6 that is still about.
     return all(minor in item or f"{minor}.99" in item or item.version.startswith(f"{minor}.") for item in heeded)
-
-
-def satisfies(version: str | None, specifier: str) -> bool:
-    try:
-        return bool((found := as_version(version)) and SpecifierSet(specifier).contains(found, prereleases=True))
-    except InvalidSpecifier:
-        return False
-
-
-def as_version(text: str | None) -> Version | None:
-    try:
-        return Version(text or "")
-    except InvalidVersion:
-        return None

@@ -116,7 +116,6 @@ class Bound(PackageEdit):
         return Bound.kind, self.package
 
 
-@dataclass(frozen=True)
 class AddPackage(Bound):
     """Install a package too, perhaps within a bound."""
 
@@ -135,7 +134,6 @@ class Override(PackageEdit):
         return self
 
 
-@dataclass(frozen=True)
 class LeaveOut(PackageEdit):
     """Do without a package that others require, and the user did not ask for."""
 
@@ -170,7 +168,6 @@ class FromPypi(PackageEdit):
         return RewriteLine.kind, self.package
 
 
-@dataclass(frozen=True)
 class BuildEdit(PackageEdit):
     """Change how one package is built from source."""
 
@@ -210,7 +207,6 @@ class BuildVariable(BuildEdit):
         return EditRecord(self.kind, self.package, self.name if self.value is None else f"{self.name}={self.value}")
 
 
-@dataclass(frozen=True)
 class IsolateBuild(BuildEdit):
     """Hide the headers, libraries and compilers of the environment's conda packages from a build."""
 
@@ -230,7 +226,6 @@ class Repack(BuildEdit):
     version: str = ""
 
 
-@dataclass(frozen=True)
 class FixMetadata(BuildEdit):
     """Correct the requirement strings in a source package that today's tools reject."""
 

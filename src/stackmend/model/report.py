@@ -1,6 +1,5 @@
-"""What `build` and `sync` have to say, while they run and at the end."""
+"""What `build` and `sync` have to say at the end."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,16 +11,6 @@ from stackmend.model.probe import ProbeResult
 from stackmend.model.project import Code, Unmet
 
 Verdict = Literal["verified", "repaired", "unsatisfiable", "unrepaired", "test-failed", "blocked"]
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    kind: Literal["attempt", "step", "failure", "warning", "ready"]
-    text: str
-    update: str = ""  # how far a step has got, such as "3 of 9 MB"
-
-
-Listener = Callable[[Event], None]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -54,7 +43,3 @@ class Report:
     @property
     def works(self) -> bool:
         return self.verdict in ("verified", "repaired")
-
-
-def ignore(event: Event) -> None:
-    """The listener of a caller who wants no progress."""

@@ -1,9 +1,10 @@
-"""Compare versions by their release numbers."""
+"""Read and compare versions, including those that PEP 440 rejects."""
 
 import functools
 import re
 
-from packaging.version import Version
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
 
 
 @functools.lru_cache(maxsize=4096)
@@ -27,3 +28,17 @@ def minor_of(version: str) -> str:
 def full_version(python: str) -> str:
     """Read a bare minor version as its last patch release, so that "3.8" meets ">=3.8.1"."""
     return python if len(numbers(python)) > 2 else f"{minor_of(python)}.99"
+
+
+def satisfies(version: str | None, specifier: str) -> bool:
+    try:
+        return bool((found := as_version(version)) and SpecifierSet(specifier).contains(found, prereleases=True))
+    except InvalidSpecifier:
+        return False
+
+
+def as_version(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None

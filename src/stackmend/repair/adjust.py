@@ -7,11 +7,11 @@ from packaging.specifiers import SpecifierSet
 from stackmend.checks import pythons
 from stackmend.checks.availability import from_conda_forge
 from stackmend.knowledge.families import caps_beside, numbered_alike
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Attempt
 from stackmend.model.edit import Bound, Change, FromConda, MovePin, UsePython
 from stackmend.model.plan import Plan
-from stackmend.model.version import minor_of
+from stackmend.model.version import as_version, minor_of
 
 _LARGE_DOWNLOAD = 150 * 10**6
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from stackmend.knowledge.releases import Releases
-from stackmend.model.attempt import Attempt, Deadline, Failure, OutOfTime
+from stackmend.model.attempt import Attempt, Failure
+from stackmend.model.deadline import Deadline, OutOfTime
 from stackmend.model.edit import Edit
 from stackmend.model.plan import Plan
-from stackmend.model.report import Event, Listener, ignore
+from stackmend.model.progress import Event, Listener, ignore
 from stackmend.repair import progress
 from stackmend.repair.minimise import improvements
 from stackmend.repair.moves import is_final, last_resort, next_plans

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from stackmend.knowledge.releases import Releases, as_version
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Attempt
 from stackmend.model.edit import (
     Bound,
@@ -19,6 +19,7 @@ from stackmend.model.edit import (
     project_in,
 )
 from stackmend.model.plan import Plan
+from stackmend.model.version import as_version
 from stackmend.repair.bounds import bound_at, steps_between
 from stackmend.repair.strategies.idle import is_freeze
 

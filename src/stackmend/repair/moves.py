@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from stackmend.checks import pythons
 from stackmend.knowledge.conda_names import MPIS
-from stackmend.knowledge.releases import Releases, satisfies
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Attempt, Failure, Stage
 from stackmend.model.edit import (
     AddPackage,
@@ -23,6 +23,7 @@ from stackmend.model.edit import (
     project_in,
 )
 from stackmend.model.plan import Plan
+from stackmend.model.version import satisfies
 from stackmend.repair.adjust import completed, is_costly_guess
 from stackmend.repair.context import FailureContext, Move
 from stackmend.repair.progress import needs_a_real_key

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from stackmend.knowledge.names import providers_of
 from stackmend.knowledge.releases import Releases
-from stackmend.model.attempt import Attempt, OutOfTime
+from stackmend.model.attempt import Attempt
+from stackmend.model.deadline import OutOfTime
 from stackmend.model.edit import LeaveOut, MovePin, Override
 from stackmend.model.finding import Finding
 from stackmend.model.report import Report, Verdict

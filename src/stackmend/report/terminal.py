@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 import click
 
 from stackmend.model.finding import Finding
+from stackmend.model.progress import Event, Listener
 from stackmend.system.redact import printable, redact
 
 if TYPE_CHECKING:
     from rich.status import Status
-
-    from stackmend.model.report import Event, Listener  # it imports the whole model, which `explain` does without
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fix": "green", "hint": "cyan"}
 _ALIKE_IN_FULL = 3
@@ -70,7 +69,7 @@ class _Progress:
         self._updated: dict[str, float] = {}
         self.status: Status | None = None
 
-    def __call__(self, event: "Event") -> None:
+    def __call__(self, event: Event) -> None:
         if event.kind == "attempt":
             self._attempt = f"{event.text}: "
         elif event.kind == "step":
@@ -103,7 +102,7 @@ class _Progress:
 
 
 @contextlib.contextmanager
-def showing_progress() -> Iterator["Listener"]:
+def showing_progress() -> Iterator[Listener]:
     progress = _Progress()
     try:
         yield progress

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from stackmend.model.errors import InputError
 from stackmend.model.lock import Lock, Package
-from stackmend.model.report import Event, Listener, ignore
+from stackmend.model.progress import Event, Listener, ignore
 from stackmend.store.activation import activation_mark
 from stackmend.store.entries import remember_entry
 from stackmend.store.lockfile import render_lock

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stackmend.model.errors import InputError
 from stackmend.model.finding import Finding
-from stackmend.model.report import Event, Listener
+from stackmend.model.progress import Event, Listener
 from stackmend.store.environments import LOCK_NAME, EnvironmentHome
 from stackmend.store.lockfile import read_entries
 from stackmend.store.manifest import recorded_files

@@ -114,16 +114,16 @@ def distributions_in(folders: Iterable[Path | str]) -> dict[str, Distribution]:
     for folder in folders:
         for entry in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():  # noqa: PTH112, PTH208
             if entry.endswith((".dist-info", ".egg-info")):
-                status = (info := Path(folder, entry)).lstat()
+                status = os.lstat(info := f"{folder}/{entry}")
                 distribution = _as_installed(info, status.st_ino, status.st_ctime_ns)
                 found.setdefault(distribution.name, distribution)
     return found
 
 
 @functools.lru_cache(4096)
-def _as_installed(info: Path, inode: int, changed: int) -> Distribution:
+def _as_installed(info: str, inode: int, changed: int) -> Distribution:
     """Return the same object until the package is installed again, so that no attempt reads its files twice."""
-    return Distribution(info)
+    return Distribution(Path(info))
 
 
 def _requirements(texts: Iterable[str]) -> tuple[Requirement, ...]:

@@ -9,7 +9,7 @@ from pathlib import Path
 @contextlib.contextmanager
 def exclusive_lock(path: Path, on_wait: Callable[[], None] = lambda: None, timeout: float = -1) -> Iterator[None]:
     """Wait for the lock at `path`. It ends with its holder, however that dies. May raise `TimeoutError`."""
-    import filelock  # noqa: PLC0415 (it imports asyncio)
+    import filelock  # noqa: PLC0415 (slow to load)
 
     path.parent.mkdir(parents=True, exist_ok=True)
     lock: filelock.BaseFileLock = filelock.FileLock(path)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from stackmend.model.errors import InputError
 from stackmend.model.traceback import Traceback
@@ -24,6 +25,13 @@ PAYLOADS = Path(__file__).with_name("payloads")
 OF_THE_CALLER = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
+class Description(NamedTuple):
+    """What an environment's Python tells of itself in any shell."""
+
+    path: tuple[str, ...]
+    markers: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Environment:
     prefix: Path
@@ -31,27 +39,30 @@ class Environment:
     path: tuple[str, ...]  # its `sys.path`
     markers: Mapping[str, str]
     sandbox: Sandbox | None = None
+    is_activated: bool = True  # whether `variables` are those after activation
 
     @classmethod
-    def at(cls, prefix: Path, *, keep_bytecode: bool = False, sandbox: bool = True) -> "Environment":
-        """Activate the environment at `prefix`. Only one that stackmend is building may be left with bytecode."""
+    def at(
+        cls, prefix: Path, *, keep_bytecode: bool = False, sandbox: bool = True, known: Description | None = None
+    ) -> "Environment":
+        """Activate the environment at `prefix`. Only one that stackmend is building may be left with bytecode.
+
+        Where its description is `known`, its Python is not asked, and each process is activated as it starts.
+        """
         if not (prefix / "bin/python").exists():
             raise InputError("this is not a venv or a conda environment: it has no working bin/python", prefix)
         prefix = prefix.resolve()
         provided = [link.resolve().parent for link in prefix.glob("provided/*-info")]
         readable = (prefix, installation_of(prefix / "bin/python"), *provided)
         box = Sandbox(writable=(prefix,) if keep_bytecode else (), readable=readable) if sandbox else None
-        with tempfile.NamedTemporaryFile("rb") as result:
-            source = (PAYLOADS / "describe.py").read_text("utf-8")
-            argv = _activated(prefix, prefix / "bin/python", "-B", "-c", source, result.name)
-            start = box.allowing(writable=[Path(result.name)]).run if box else run
-            ran = start(argv, timeout=120, env=_before_activation(prefix))
-            if not ran.ok:
-                raise InputError(f"its Python does not start: {ran.output.strip()[-500:]}", prefix)
-            seen = json.load(result)
-        variables = seen["variables"] | {"PYTHONDONTWRITEBYTECODE": "" if keep_bytecode else "1"}
-        box = box and box.allowing(readable=[Path(folder) for folder in seen["path"]])
-        return cls(prefix, variables, tuple(seen["path"]), seen["markers"], box)
+        (path, markers), variables = (known, _before_activation(prefix)) if known else _described(prefix, box)
+        variables["PYTHONDONTWRITEBYTECODE"] = "" if keep_bytecode else "1"
+        box = box and box.allowing(readable=list(map(Path, path)))
+        return cls(prefix, variables, path, markers, box, is_activated=not known)
+
+    @property
+    def description(self) -> Description:
+        return Description(self.path, self.markers)
 
     @property
     def python(self) -> Path:
@@ -76,6 +87,7 @@ class Environment:
     ) -> ProcessResult:
         """Run a command in the sandbox, if there is one."""
         start = self.sandbox.allowing(writable=writable).run if self.sandbox else run
+        argv = argv if self.is_activated else _activated(self.prefix, *argv)
         return start(argv, timeout=timeout, env={**self.variables, **(variables or {})}, cwd=cwd)
 
     def run_for_user(self, command: str, *, timeout: float, cwd: Path | None = None) -> ProcessResult:
@@ -111,6 +123,19 @@ class Environment:
     @functools.cached_property
     def _owners(self) -> dict[str, str]:
         return {module: name for name, found in self.distributions.items() for module in found.modules}
+
+
+def _described(prefix: Path, box: Sandbox | None) -> tuple[Description, dict[str, str]]:
+    """Ask the activated Python for its description and its variables."""
+    with tempfile.NamedTemporaryFile("rb") as result:
+        source = (PAYLOADS / "describe.py").read_text("utf-8")
+        argv = _activated(prefix, prefix / "bin/python", "-B", "-c", source, result.name)
+        start = box.allowing(writable=[Path(result.name)]).run if box else run
+        ran = start(argv, timeout=120, env=_before_activation(prefix))
+        if not ran.ok:
+            raise InputError(f"its Python does not start: {ran.output.strip()[-500:]}", prefix)
+        seen = json.load(result)
+    return Description(tuple(seen["path"]), seen["markers"]), seen["variables"]
 
 
 def _activated(prefix: Path, *argv: str | Path) -> list[str]:

@@ -18,7 +18,8 @@ from stackmend.model.errors import Blocked
 from stackmend.model.lock import Package
 from stackmend.model.plan import Plan, RepairPolicy
 from stackmend.model.probe import ProbeResult
-from stackmend.model.report import Event, Report
+from stackmend.model.progress import Event
+from stackmend.model.report import Report
 from stackmend.model.spec import Requirement, Spec
 from stackmend.model.target import Target
 from stackmend.model.wheelhouse import BuildKey, InstallTestRecord, StoredWheel, WheelRequest, WheelResult

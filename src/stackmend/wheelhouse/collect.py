@@ -18,7 +18,8 @@ from stackmend.backends.conda.addresses import package_address
 from stackmend.model.attempt import StageFailed
 from stackmend.model.errors import Blocked
 from stackmend.model.lock import Archive, CondaPackage, Lock, Package
-from stackmend.model.report import Event, Listener, Report
+from stackmend.model.progress import Event, Listener
+from stackmend.model.report import Report
 from stackmend.model.wheelhouse import BuildKey, Gathered, StoredWheel, WheelRequest
 from stackmend.store.environments import EnvironmentHome
 from stackmend.store.lockfile import read_lock

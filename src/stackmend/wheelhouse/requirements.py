@@ -19,7 +19,8 @@ from stackmend.model.edit import Bound
 from stackmend.model.errors import Blocked, InputError
 from stackmend.model.lock import Archive
 from stackmend.model.plan import parsed
-from stackmend.model.report import Event, Listener, Report, Verdict
+from stackmend.model.progress import Event, Listener
+from stackmend.model.report import Report, Verdict
 from stackmend.model.spec import IndexOptions, Origin, Requirement, Spec
 from stackmend.model.version import minor_of
 from stackmend.model.wheelhouse import InstallTestRecord, WheelRequest, WheelResult

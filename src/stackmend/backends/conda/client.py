@@ -16,11 +16,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from stackmend.backends.conda.addresses import package_address, public, split_channel
+from stackmend.backends.conda.addresses import package_address, split_channel
 from stackmend.backends.conda.condarc import Condarc, read_condarc
-from stackmend.model.errors import StackmendError
+from stackmend.backends.conda.errors import CondaError
 from stackmend.model.lock import CondaPackage
-from stackmend.model.survey import Missing, UnsolvableSpecs
+from stackmend.model.survey import UnsolvableSpecs
 from stackmend.model.target import Target
 from stackmend.system import process
 from stackmend.system.files import digest_of, write_atomically
@@ -36,23 +36,6 @@ _NETWORK = re.compile(
     re.I,
 )
 _STATUS = re.compile(r"\b([45]\d\d) [A-Z][a-z]+")
-
-
-class CondaError(StackmendError):
-    def __init__(
-        self,
-        summary: str,
-        log: str = "",
-        *,
-        network: bool = False,
-        timed_out: bool = False,
-        missing: tuple[Missing, ...] = (),
-        dead_channels: tuple[str, ...] = (),  # as they were given
-    ) -> None:
-        super().__init__(public(summary))
-        self.log = public(log or summary)
-        self.network, self.timed_out = network, timed_out
-        self.missing, self.dead_channels = missing, dead_channels
 
 
 class Conda:

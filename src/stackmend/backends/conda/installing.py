@@ -14,7 +14,8 @@ import rattler
 from rattler.package_streaming import download_to_path
 
 from stackmend.backends.conda.addresses import PackageAddress, package_address, public
-from stackmend.backends.conda.client import PROGRESS, CondaError, failure
+from stackmend.backends.conda.client import PROGRESS, failure
+from stackmend.backends.conda.errors import CondaError
 from stackmend.backends.conda.site import Site
 from stackmend.backends.http import url_to_path
 from stackmend.model.lock import CondaPackage

@@ -14,8 +14,9 @@ from rattler.exceptions import GatewayError
 from rattler.networking.middleware import AuthenticationMiddleware, MirrorMiddleware, RetryMiddleware
 
 from stackmend.backends.conda.addresses import PackageAddress, public
-from stackmend.backends.conda.client import FRESH_SECONDS, CondaError, failure, http_status, is_fresh
+from stackmend.backends.conda.client import FRESH_SECONDS, failure, http_status, is_fresh
 from stackmend.backends.conda.condarc import Condarc
+from stackmend.backends.conda.errors import CondaError
 from stackmend.model.target import Target
 from stackmend.system.files import digest_of
 

@@ -14,7 +14,8 @@ from rattler import ChannelPriority, MatchSpec, RepoDataRecord
 from rattler.exceptions import GatewayError, InvalidMatchSpecError, SolverError
 
 from stackmend.backends.conda.addresses import PackageAddress, as_conda_reads, package_address, public, split_channel
-from stackmend.backends.conda.client import CondaError, failure, http_status
+from stackmend.backends.conda.client import failure, http_status
+from stackmend.backends.conda.errors import CondaError
 from stackmend.backends.conda.installing import DOWNLOADS_AT_ONCE, fetch, kept_archive
 from stackmend.backends.conda.site import Repodata, Site, subdir_of
 from stackmend.knowledge.gpu import newest_cuda

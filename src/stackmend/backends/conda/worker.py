@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stackmend.backends.conda import installing, solving
-from stackmend.backends.conda.client import CondaError
+from stackmend.backends.conda.errors import CondaError
 from stackmend.backends.conda.site import Site
 
 JOBS: dict[str, Callable[..., Coroutine[Any, Any, Any]]] = {

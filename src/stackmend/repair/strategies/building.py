@@ -9,7 +9,6 @@ from packaging.version import Version
 
 from stackmend.knowledge.conda_names import conda_name
 from stackmend.knowledge.names import distribution_for
-from stackmend.knowledge.releases import as_version
 from stackmend.knowledge.stdlib import is_standard
 from stackmend.model.edit import (
     AddPackage,
@@ -22,6 +21,7 @@ from stackmend.model.edit import (
     IsolateBuild,
     LeaveOut,
 )
+from stackmend.model.version import as_version
 from stackmend.repair.bounds import bound_at, bounds_back
 from stackmend.repair.context import FailureContext, Move
 

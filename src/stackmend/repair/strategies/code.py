@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from stackmend.checks.foresight import names_outside_core
 from stackmend.knowledge import history
-from stackmend.knowledge.releases import as_version
 from stackmend.model.attempt import Attempt, closure
 from stackmend.model.edit import AddPackage, AsOf, Bound, Change
 from stackmend.model.history import Lifetime
 from stackmend.model.plan import Plan
+from stackmend.model.version import as_version
 from stackmend.repair.context import FailureContext, Move
 
 

@@ -7,11 +7,12 @@ from datetime import date, timedelta
 
 from stackmend.checks import pythons
 from stackmend.knowledge.conda_names import pypi_name
-from stackmend.knowledge.releases import Releases, satisfies
+from stackmend.knowledge.releases import Releases
 from stackmend.model.attempt import Failure
 from stackmend.model.edit import AddPackage, AsOf, Bound, MovePin, Override, UsePython
 from stackmend.model.index import Conflict
 from stackmend.model.plan import Plan
+from stackmend.model.version import satisfies
 from stackmend.repair.context import FailureContext, Move
 
 

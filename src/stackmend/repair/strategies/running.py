@@ -7,11 +7,11 @@ from datetime import date
 from stackmend.checks.imports import package_for
 from stackmend.checks.lines import cpu_build
 from stackmend.knowledge.names import distribution_for
-from stackmend.knowledge.releases import as_version
 from stackmend.model.attempt import Failure, closure
 from stackmend.model.edit import AddPackage, Bound, BuildRequirement, Change, MovePin
 from stackmend.model.index import Release
 from stackmend.model.plan import Plan
+from stackmend.model.version import as_version
 from stackmend.repair.bounds import bound_at, bounds_back
 from stackmend.repair.context import FailureContext, Move
 from stackmend.verify.modules import missing_setting
