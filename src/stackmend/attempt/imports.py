@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 
 from stackmend.attempt.context import Workspace
 from stackmend.attempt.staged_env import StagedEnv
-from stackmend.diagnose.tracebacks import parse_traceback
 from stackmend.model.attempt import Failure, StageFailed, closure
 from stackmend.model.finding import Finding
 from stackmend.model.probe import ProbeResult
@@ -126,7 +125,7 @@ class ImportCache:
         loaded: frozenset[str] = frozenset()
         for result in check_imports(environment, names, timeout=work.deadline.limit(IMPORT_SECONDS)):
             name = result.package
-            if result.failed and passes.keys() - {name} and not _CERTAIN.search(parse_traceback(result.log).error):
+            if result.failed and passes.keys() - {name} and not _CERTAIN.search(result.error):
                 # No program imports everything, and some packages object to what came before: setuptools to pip.
                 done = {other: passed for other, passed in passes.items() if other != name}
                 return done | self._import(work, environment, [other for other in names if other not in done], state)

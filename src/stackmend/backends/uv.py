@@ -10,11 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-import tomli
 import tomli_w
-from packaging import pylock
 from packaging.version import Version
 from uv import find_uv_bin
 
@@ -38,9 +36,11 @@ from stackmend.system.process import ProcessResult, run
 from stackmend.system.redact import without_credentials
 from stackmend.system.sandbox import confine_uv_builds, refuse_uv_builds
 
+if TYPE_CHECKING:
+    from packaging import pylock
+
 __all__ = ["ResolveFailed", "ResolveRequest", "Uv", "raise_if_blocked"]
 
-T = TypeVar("T")
 _PROGRAM = find_uv_bin()  # before any thread starts: until Python 3.12, the first use of sysconfig is not thread-safe
 _MANYLINUX_MINORS = (17, 28, *range(31, 41))  # the versions of glibc 2 that uv can resolve for
 _STRATEGIES = {"best-match": "unsafe-best-match", "first-match": "unsafe-first-match", "first-index": "first-index"}
@@ -99,7 +99,7 @@ class Uv:
 
     def lock(
         self, request: ResolveRequest, python: Path, variables: Mapping[str, str], timeout: float
-    ) -> tuple[pylock.Package, ...]:
+    ) -> "tuple[pylock.Package, ...]":
         """Resolve the request, or raise `Blocked` or `ResolveFailed`. Files have URLs, and folders absolute paths."""
         tied = [text for text in request.global_overrides if project_in(text) in request.sources and "://" not in text]
         if not tied:
@@ -186,7 +186,7 @@ class Uv:
 
     def _lock_in_order(
         self, request: ResolveRequest, python: Path, variables: Mapping[str, str], timeout: float
-    ) -> tuple[pylock.Package, ...]:
+    ) -> "tuple[pylock.Package, ...]":
         options = self._options
         if options.supplemental_index_urls and options.strategy == "best-match" and len(self._indexes.primary) > 1:
             # uv cannot pool some indexes and fall back on others, so the primary ones first get a try of their own.
@@ -199,7 +199,7 @@ class Uv:
 
     def _lock(
         self, request: ResolveRequest, options: IndexOptions, python: Path, variables: Mapping[str, str], timeout: float
-    ) -> tuple[pylock.Package, ...]:
+    ) -> "tuple[pylock.Package, ...]":
         folder = self._folder()
         # uv prefers the versions that it finds in the file that it is about to write.
         preferred = [{"name": name, "version": version} for name, version in request.preferences]
@@ -239,8 +239,9 @@ class Uv:
         raise_if_blocked(ran)
         if not ran.ok:
             raise ResolveFailed(ran.output, timed_out=ran.timed_out)
-        entries = tomli.loads(result.read_text(encoding="utf-8")).get("packages", [])
-        return tuple(_package(entry, folder) for entry in entries)
+        from stackmend.backends.uv_result import read_result  # noqa: PLC0415 (uv starts sooner without it)
+
+        return read_result(result)
 
     def _source_flags(self, sources: Mapping[str, Sequence[str]], folder: Path, logins: dict[str, str]) -> list[str]:
         """Pin packages to indexes, which uv takes only from a project. A list of files becomes an index of its own."""
@@ -416,22 +417,3 @@ def _platform_flags(target: Target | None) -> list[str]:
     minor = Version(target.glibc or "2.28").minor
     known = max((known for known in _MANYLINUX_MINORS if known <= minor), default=17)
     return [f"--python-platform={target.machine}-manylinux_2_{known}"]
-
-
-def _package(entry: Mapping[str, Any], base: Path) -> pylock.Package:
-    """`Pylock.from_dict` would refuse what uv writes for a file with no hash, or an sdist with an old kind of name."""
-
-    def file(kind: Callable[..., T], facts: Mapping[str, Any], **more: object) -> T:
-        url = facts.get("url") or (base / facts["path"]).resolve().as_uri()
-        return kind(url=url, size=facts.get("size"), hashes=facts.get("hashes", {}), **more)
-
-    vcs, folder, archive, sdist = map(entry.get, ("vcs", "directory", "archive", "sdist"))
-    return pylock.Package(
-        name=entry["name"],
-        version=Version(entry["version"]) if "version" in entry else None,
-        vcs=vcs and pylock.PackageVcs(**{key.replace("-", "_"): value for key, value in vcs.items()}),
-        directory=folder and pylock.PackageDirectory(**folder | {"path": str((base / folder["path"]).resolve())}),
-        archive=archive and file(pylock.PackageArchive, archive, subdirectory=archive.get("subdirectory")),
-        sdist=sdist and file(pylock.PackageSdist, sdist),
-        wheels=[file(pylock.PackageWheel, wheel) for wheel in entry.get("wheels", ())],
-    )

@@ -1,5 +1,6 @@
 """`stackmend add`. A simple addition is made before the machinery of a build is imported."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,9 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from stackmend.model.errors import InputError
 from stackmend.model.progress import Listener, ignore
 from stackmend.store.manifest import is_intact
 from stackmend.system.process import asked_in_a_fork
@@ -17,10 +15,12 @@ from stackmend.system.process import asked_in_a_fork
 if TYPE_CHECKING:
     from stackmend.model.report import Report
 
+_NAME_AND_BOUNDS = r"\w[\w.-]* *([<>=!~][\w.<>=!~*+, ]*)?"  # with no address, extras or marker
+
 
 def add(texts: Sequence[str], env: Path, lock: Path, test: str | None = None, listener: Listener = ignore) -> "Report":
-    started, wanted, report = time.time(), list(map(_requirement, texts)), None
-    if not test and not any(item.url or item.extras or item.marker for item in wanted):
+    started, report = time.time(), None
+    if not test and all(re.fullmatch(_NAME_AND_BOUNDS, text) for text in texts):
         with asked_in_a_fork(partial(is_intact, env.resolve())) as files_are_intact:  # while this process imports
             from stackmend.commands.quick_add import add_quickly  # noqa: PLC0415
 
@@ -30,12 +30,3 @@ def add(texts: Sequence[str], env: Path, lock: Path, test: str | None = None, li
 
         report = add_with_repair(texts, env, lock, test, listener)
     return replace(report, seconds=time.time() - started)
-
-
-def _requirement(text: str) -> Requirement:
-    try:
-        return Requirement(text)
-    except InvalidRequirement as error:
-        raise InputError(
-            f"`{text}` is not a requirement, such as numpy or 'numpy<2': {str(error).splitlines()[0]}"
-        ) from None

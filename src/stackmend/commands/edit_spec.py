@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from stackmend.commands.build import build
@@ -48,7 +48,7 @@ def project_to_edit(request: BuildRequest) -> Project:
 def additions(texts: Sequence[str], spec: Spec) -> list[Edit]:
     edits: list[Edit] = []
     for text in texts:
-        wanted = Requirement(text)
+        wanted = _requirement(text)
         name = canonicalize_name(wanted.name)
         if wanted.specifier and any(project_in(line.name) == name for line in spec.requirements):
             edits.append(MovePin(name, str(wanted.specifier)))  # what is asked now replaces what was asked before
@@ -95,3 +95,12 @@ def _build_with(edits: Sequence[Edit], spec: Spec, request: BuildRequest, listen
 def _stamp(path: Path) -> tuple[int, int] | None:
     """Return what changes when a file is replaced, even by the same bytes."""
     return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def _requirement(text: str) -> Requirement:
+    try:
+        return Requirement(text)
+    except InvalidRequirement as error:
+        raise InputError(
+            f"`{text}` is not a requirement, such as numpy or 'numpy<2': {str(error).splitlines()[0]}"
+        ) from None

@@ -4,11 +4,14 @@ import functools
 import platform
 import sys
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from packaging import tags
-from packaging.markers import Marker
 
 from stackmend.model.version import full_version, minor_of, numbers
+
+if TYPE_CHECKING:
+    from packaging.markers import Marker
 
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _ANY_GLIBC = "2.99"
@@ -40,8 +43,10 @@ class Target:
         """The platform's name in a lock, such as "linux-x86_64"."""
         return f"{self.system}-{self.machine}"
 
-    def applies(self, marker: str | Marker | None, python: str) -> bool:
+    def applies(self, marker: "str | Marker | None", python: str) -> bool:
         """Evaluate a marker for CPython `python` on this target. A missing or unreadable marker applies."""
+        from packaging.markers import Marker  # noqa: PLC0415 (slow to load)
+
         if not marker:
             return True
         environment = {

@@ -14,8 +14,8 @@ from stackmend.model.errors import StackmendError
 from stackmend.model.project import Code, Unmet, Use
 from stackmend.system.process import ProcessResult
 from stackmend.verify.environment import PAYLOADS, Environment
+from stackmend.verify.excuses import missing_setting
 from stackmend.verify.imports import describe_ending
-from stackmend.verify.modules import missing_setting
 
 SECONDS_AN_IMPORT = 120.0
 

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stackmend.diagnose.tracebacks import parse_traceback
 from stackmend.model.finding import Evidence, Finding
 from stackmend.model.probe import ProbeResult
 from stackmend.system.process import ProcessResult
 from stackmend.system.sandbox import unchecked
 from stackmend.verify.environment import PAYLOADS, Environment
-from stackmend.verify.modules import Import, excuse, imports_of
+from stackmend.verify.modules import Import, imports_of
 
 SECONDS_A_MODULE = 120.0
 
@@ -24,6 +23,7 @@ class Imported:
     package: str
     module: str
     log: str = ""  # empty where it imported
+    error: str = ""  # the exception's line in the log
     excuse: str | None = None  # why a failure does not count; "" where it is not even worth a warning
     denied: str | None = None  # what the sandbox kept from it
     command: str | None = None  # the console script that needs it
@@ -46,7 +46,7 @@ class Imported:
             severity="warning",
             package=self.package,
             summary=f"The command {self.command} does not start: {self.excuse}" if self.command else summary,
-            evidence=(Evidence(0, parse_traceback(self.log).error),),
+            evidence=(Evidence(0, self.error),),
         )
 
 
@@ -105,17 +105,16 @@ def describe_ending(module: str, ran: ProcessResult) -> str:
 
 
 def _judge(environment: Environment, wanted: Import, log: str, sought: frozenset[str]) -> Imported:
-    installed, reason = environment.distributions, None
-    if log and wanted.package in installed:
-        owners = environment.owners_in(parse_traceback(log))
+    result = Imported(package=wanted.package, module=wanted.module, command=wanted.command, sought=sought)
+    if not log:
+        return result
+    # What reads a traceback is slow to load, and most imports leave none.
+    from stackmend.diagnose.tracebacks import parse_traceback  # noqa: PLC0415
+    from stackmend.verify.excuses import excuse  # noqa: PLC0415
+
+    installed, traceback, reason = environment.distributions, parse_traceback(log), None
+    if wanted.package in installed:
+        owners = environment.owners_in(traceback)
         reason = excuse(wanted, log, installed[wanted.package], installed[owners[0]] if owners else None)
     denied = environment.denial(log) if reason != "" else None
-    return Imported(
-        package=wanted.package,
-        module=wanted.module,
-        log=log,
-        excuse=reason,
-        denied=denied,
-        command=wanted.command,
-        sought=sought,
-    )
+    return replace(result, log=log, error=traceback.error, excuse=reason, denied=denied)

@@ -14,7 +14,7 @@ from stackmend.model.plan import Plan
 from stackmend.model.version import as_version
 from stackmend.repair.bounds import bound_at, bounds_back
 from stackmend.repair.context import FailureContext, Move
-from stackmend.verify.modules import missing_setting
+from stackmend.verify.excuses import missing_setting
 
 _API_DRIFT = re.compile(r"(Import|ModuleNotFound|Attribute|OS)Error|TypeError: .*\bargument|DeprecationWarning")
 _PYTHON_API = re.compile(r"undefined symbol: _?Py[A-Z_]|PY_SSIZE_T_CLEAN macro|PyCFunction flags|bad call flags")
