@@ -28,6 +28,7 @@ def built(lines: str) -> None:
 
 def adding() -> None:
     """Add another package in each round, on both sides. It is in neither cache, and no index page is."""
+    os.environ |= {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": ""}  # the peer would not see pip's other indexes
     uv = peer_uv("uv-cache")
     built(MANY)
     run(*uv, "venv", "--python", ".venv/bin/python", "peer")
