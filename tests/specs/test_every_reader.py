@@ -97,6 +97,14 @@ def test_however_it_is_saved_it_reads_the_same(tmp_path, path, way):
     assert ("numpy", "1.23.5") in [(item.name, item.version) for item in spec.requirements]
 
 
+@pytest.mark.parametrize("emoji", ["👨\u200d🔬 ✅", "🧑\u200d💻"])
+def test_an_emoji_does_not_pass_for_another_encoding(tmp_path, emoji):
+    text = f'[project]\nname = "x"\nversion = "1"\ndescription = "{emoji}"\ndependencies = ["numpy"]\n'
+    path = saved(tmp_path, text.encode())
+    assert load(path).text == text
+    assert [item.text for item in read_spec(path).requirements] == ["numpy"]
+
+
 @each_sample
 @pytest.mark.parametrize("way", ["BOM", "CRLF", "PowerShell", "UTF-16, big-endian", "GBK", "Windows-1252"])
 def test_a_patch_keeps_the_encoding_and_line_ends(tmp_path, path, way):

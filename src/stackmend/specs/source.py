@@ -119,7 +119,9 @@ def load(path: Path) -> Source:
         raise InputError(f"it is larger than {MAX_BYTES // 2**20} MiB, the limit for a spec", path)
     # Any short file passes for unmarked UTF-16, but a spec in it would have NUL bytes.
     encodings = _ENCODINGS.split() + (["utf_16_le", "utf_16_be"] if b"\0" in raw else [])
-    match = from_bytes(raw, cp_isolation=encodings, preemptive_behaviour=False).best()
+    matches = from_bytes(raw, cp_isolation=encodings, preemptive_behaviour=False)
+    # UTF-8 is not valid by chance, though an emoji in it can look more like Cyrillic or Chinese.
+    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(_NOT_TEXT, path)
     encoding = match.encoding
