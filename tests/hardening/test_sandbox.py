@@ -115,16 +115,15 @@ def test_a_test_does_not_outlive_a_killed_stackmend(tmp_path):
     assert _ends_soon(pid)
 
 
-def test_a_child_that_ends_first_leaves_the_others_guarded(tmp_path):
+def test_a_child_that_ends_first_leaves_the_others_guarded():
     script = """
-from stackmend.system.process import in_background, run
-with in_background([lambda: run(["sh", "-c", "echo $$ >pid; exec sleep 60"], timeout=60)]):
-    run(["sh", "-c", "until [ -s pid ]; do sleep 0.1; done"], timeout=60)
-    print(open("pid").read(), flush=True)
-    input()
+from stackmend.system.process import run
+def watch(pid):  # a child is guarded before it is watched
+    run(["true"], timeout=60)
+    print(pid, end="", flush=True)
+run(["sh", "-c", "echo $$; exec sleep 60"], timeout=60, watch=watch)
 """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as parent:
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as parent:
         assert _is_running(pid := parent.stdout.readline().strip())
         parent.send_signal(signal.SIGKILL)
     assert _ends_soon(pid)
