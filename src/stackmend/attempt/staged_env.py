@@ -18,7 +18,7 @@ from stackmend.store.activation import write_activation
 from stackmend.system.distributions import Distribution, distributions_in, site_packages
 from stackmend.system.files import sha256_of
 from stackmend.system.process import ProcessResult
-from stackmend.verify.environment import Environment
+from stackmend.verify.environment import Description, Environment
 from stackmend.verify.files import edited_conda_packages, edited_packages
 
 
@@ -54,8 +54,9 @@ class StagedEnv:
     def contents(self) -> Contents:
         return Contents(self.interpreter, self.conda, self.variables, self.installed)
 
-    def environment(self) -> Environment:
-        self._environment = self._environment or Environment.at(self.prefix, keep_bytecode=True, sandbox=self._sandbox)
+    def environment(self, known: Description | None = None) -> Environment:
+        if not self._environment:
+            self._environment = Environment.at(self.prefix, keep_bytecode=True, sandbox=self._sandbox, known=known)
         return self._environment
 
     def install_base(

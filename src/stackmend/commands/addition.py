@@ -66,7 +66,7 @@ class Addition:
         self._written = undo.enter_context(edited(spec, additions(texts, spec), request.lock))
         self._since, self._plan = time.time(), Plan(read_spec(spec.path), entry.python, entry.changes)
         self._staged = ExtendedEnv(work, generation, published.contents)
-        self._environment = Environment.at(generation, keep_bytecode=True, known=published.description)
+        self._environment = self._staged.environment(published.description)
 
     def complete(self, found: Sequence[pylock.Package]) -> Report:
         work, staged, new = self._work, self._staged, {package.name for package in found}

@@ -45,10 +45,10 @@ class Target:
 
     def applies(self, marker: "str | Marker | None", python: str) -> bool:
         """Evaluate a marker for CPython `python` on this target. A missing or unreadable marker applies."""
-        from packaging.markers import Marker  # noqa: PLC0415 (slow to load)
-
         if not marker:
             return True
+        from packaging.markers import Marker  # noqa: PLC0415 (slow to load)
+
         environment = {
             "implementation_name": "cpython",
             "implementation_version": full_version(python),

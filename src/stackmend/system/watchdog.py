@@ -30,16 +30,18 @@ class Watchdog:
             )
 
     def guard(self, group: int) -> None:
-        self._groups.add(group)
-        self._tell()
+        with self._telling:
+            self._groups.add(group)
+            self._tell()
 
     def release(self, group: int) -> None:
-        self._groups.discard(group)
-        self._tell()
+        with self._telling:
+            self._groups.discard(group)
+            self._tell()
 
     def _tell(self) -> None:
-        with self._telling, contextlib.suppress(BrokenPipeError):
-            os.write(self._pipe, b" ".join(b"-%d" % group for group in self._groups.copy()) + b"\n")
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._pipe, b" ".join(b"-%d" % group for group in self._groups) + b"\n")
 
 
 @functools.cache
